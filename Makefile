@@ -1,0 +1,99 @@
+# Settings, from the environment or from an untracked local.mk:
+#   ONNXFS_CORPUS        folder holding onnx-backend.tar.xz and mnist-external/
+#   ONNXFS_WASM_WHEELS   folder holding Pyodide's ml_dtypes and protobuf wheels
+#   ONNXFS_STRICT        if set, a test that lacks those or a real model fails instead of skipping
+#   CHROMIUM             the browser to test in
+-include local.mk
+export ONNXFS_CORPUS ONNXFS_WASM_WHEELS ONNXFS_STRICT CHROMIUM
+
+PYTHON ?= python3
+PORT ?= 0
+BIN := .venv/bin
+UV := $(BIN)/uv
+
+BUILD_TOOLS := .venv/build-tools.stamp
+DEV_TOOLS := .venv/dev-tools.stamp
+NODE_MODULES := node_modules/installed.stamp
+SITE_PYODIDE := build/site/pyodide/pyodide-lock.json
+TEST_WHEELS := $(if $(ONNXFS_WASM_WHEELS),onnx,test)
+TEST_PYODIDE := build/pyodide/$(TEST_WHEELS).stamp
+
+# The flag that turns on JSPI has changed its name between Node releases.
+JSPI = $(shell node --v8-options | grep -oE -- '^ *--experimental-wasm-(jspi|stack-switching)')
+
+.PHONY: demo site wheel test lint format test-native test-pyodide test-browser fixtures models \
+	chromium lock
+
+demo: site
+	$(BIN)/python -m tools.range_server build/site --port $(PORT)
+
+site: $(BUILD_TOOLS) $(SITE_PYODIDE)
+	$(BIN)/python -m tools.build_site build/site
+
+# Always rebuilt: it takes a moment, and timestamps would miss a deleted file.
+wheel: $(BUILD_TOOLS)
+	$(BIN)/python -m tools.build_wheel build/wheel
+
+test: lint test-native test-pyodide test-browser
+
+lint: $(DEV_TOOLS) $(NODE_MODULES)
+	$(BIN)/ruff check $(ARGS)
+	$(BIN)/ruff format --check $(ARGS)
+	npx biome check --error-on-warnings --no-errors-on-unmatched $(ARGS)
+	$(BIN)/mypy
+	PYTHONPATH=pkg $(BIN)/lint-imports --no-cache
+
+format: $(DEV_TOOLS) $(NODE_MODULES)
+	$(BIN)/ruff check --fix-only $(ARGS)
+	$(BIN)/ruff format $(ARGS)
+	npx biome check --write --no-errors-on-unmatched $(ARGS)
+
+test-native: fixtures
+	$(BIN)/pytest $(ARGS)
+
+# BARE=1 leaves onnx out even when its wheels are at hand.
+test-pyodide: fixtures $(TEST_PYODIDE)
+	node $(JSPI) tests/support/pytest-in-pyodide.js $(if $(BARE),--bare) $(ARGS)
+
+test-browser: fixtures $(TEST_PYODIDE) wheel site chromium
+	npx playwright test $(ARGS)
+
+fixtures: $(DEV_TOOLS)
+	$(BIN)/python -m tools.prepare_fixtures
+
+# Downloads the four real models (530 MB) from Hugging Face.
+models: $(DEV_TOOLS)
+	$(BIN)/python -m tools.prepare_fixtures --download
+
+chromium: $(NODE_MODULES)
+	@node tests/browser/harness/chromium.js || npx playwright install chromium || \
+		{ [ "$$(id -u)" = 0 ] && apt-get update && apt-get install -y chromium; }
+
+lock: $(UV)
+	$(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--all-extras pyproject.toml requirements/dev.in --output-file requirements/dev.txt
+
+$(UV):
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet $$(grep '^uv==' requirements/dev.txt)
+
+$(BUILD_TOOLS): requirements/dev.txt | $(UV)
+	$(UV) pip install --quiet --python .venv -r requirements/build.in -c requirements/dev.txt
+	touch $@
+
+$(DEV_TOOLS): requirements/dev.txt | $(UV)
+	$(UV) pip install --quiet --python .venv -r requirements/dev.txt --editable .
+	touch $@
+
+$(NODE_MODULES): package-lock.json
+	npm install --no-save --ignore-scripts --no-audit --no-fund
+	touch $@
+
+$(SITE_PYODIDE): requirements/pyodide.txt $(NODE_MODULES) | $(BUILD_TOOLS)
+	$(BIN)/python -m tools.gather_pyodide $(@D) $<
+
+$(TEST_PYODIDE): $(wildcard requirements/pyodide*.txt) $(NODE_MODULES) | $(BUILD_TOOLS)
+	$(BIN)/python -m tools.gather_pyodide $(@D) requirements/pyodide-$(TEST_WHEELS).txt \
+		$(if $(ONNXFS_WASM_WHEELS),$(ONNXFS_WASM_WHEELS)/*.whl)
+	rm -f $(@D)/*.stamp
+	touch $@
