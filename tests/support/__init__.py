@@ -1,0 +1,1 @@
+"""What the tests share: fixtures, the test server and its clients."""

@@ -1,0 +1,1 @@
+"""An HTTP host that misbehaves on request, as real ones do. See `behaviour.Behaviour`."""
