@@ -1,0 +1,119 @@
+// Playwright's `test`, with the test server and booted interpreters as fixtures.
+
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { test as base } from "@playwright/test";
+import { ROOT, startServer } from "../../support/site.js";
+
+export { expect } from "@playwright/test";
+
+export const THREADS = ["main", "worker"];
+export const REAL_MODELS = ["minilm", "minilm-quantized", "kokoro", "kokoro-quantized"];
+export const LAYOUTS = ["single", "external"];
+
+const DEFAULTS = { where: "worker", onnx: false, jspi: true, byob: true, wheel: true };
+
+/** A page with Pyodide in it. Arguments may hold sites, and handles from `page.evaluateHandle`. */
+class Interpreter {
+  static async boot(browser, repository, options) {
+    const interpreter = new Interpreter();
+    interpreter.page = await browser.newPage();
+    await interpreter.page.goto(repository.url("tests/browser/harness/index.html"));
+    await interpreter.#invoke("boot", options);
+    return interpreter;
+  }
+
+  /** The value of the snippet's last expression. Its variables last until the test ends. */
+  run(code, args) {
+    return this.#invoke("run", code, args);
+  }
+
+  /** The result of "tests.browser.module:function", given `args` as keyword arguments. */
+  call(target, args) {
+    return this.#invoke("call", target, args);
+  }
+
+  reset() {
+    return this.#invoke("reset");
+  }
+
+  #invoke(method, ...args) {
+    return this.page.evaluate(([name, values]) => harness[name](...values), [method, args]);
+  }
+}
+
+export const test = base.extend({
+  server: [
+    // biome-ignore lint/correctness/noEmptyPattern: Playwright reads the pattern for dependencies
+    async ({}, use) => {
+      const server = await startServer();
+      await use(server);
+      server.stop();
+    },
+    { scope: "worker" },
+  ],
+  repository: [async ({ server }, use) => use(await server.serve(ROOT)), { scope: "worker" }],
+  // Playwright starts a new worker after a failure, so a broken interpreter is never reused.
+  // biome-ignore lint/correctness/noEmptyPattern: as above
+  booted: [({}, use) => use(new Map()), { scope: "worker" }],
+
+  async serve({ server }, use) {
+    const sites = [];
+    await use(async (directory, behaviour) => {
+      const site = await server.serve(directory, behaviour);
+      sites.push(site);
+      return site;
+    });
+    await Promise.all(sites.map((site) => site.close()));
+  },
+
+  /** `await python(options)`. With `fresh`, the interpreter is new and for this test alone. */
+  async python({ browser, repository, booted }, use) {
+    const cleanUps = [];
+    await use(async ({ fresh = false, ...changes } = {}) => {
+      const options = { ...DEFAULTS, ...changes };
+      if (options.onnx) need(hasOnnxWheels(), "onnx is missing: set ONNXFS_WASM_WHEELS");
+      if (fresh) {
+        const interpreter = await Interpreter.boot(browser, repository, options);
+        cleanUps.push(() => interpreter.page.close());
+        return interpreter;
+      }
+      const key = JSON.stringify(options);
+      if (!booted.has(key)) booted.set(key, await Interpreter.boot(browser, repository, options));
+      cleanUps.push(() => booted.get(key).reset());
+      return booted.get(key);
+    });
+    for (const cleanUp of cleanUps) await cleanUp();
+  },
+});
+
+/** The folder that holds `model.onnx`, and `describe` of each initializer by name. */
+export function realModel(name, layout = "single") {
+  const folder = prepared(name, "run `make models`");
+  return { directory: join(folder, layout), expected: readJson(join(folder, "ready.json")) };
+}
+
+/** The folder that holds `onnx-backend` and `mnist-external`. */
+export function publicCorpus() {
+  return prepared("corpus", "set ONNXFS_CORPUS");
+}
+
+function prepared(name, remedy) {
+  const folder = join(ROOT, "build/fixtures", name);
+  need(existsSync(join(folder, "ready.json")), `${name} is missing: ${remedy}`);
+  return folder;
+}
+
+function hasOnnxWheels() {
+  return "onnx" in readJson(join(ROOT, "build/pyodide/pyodide-lock.json")).packages;
+}
+
+function readJson(path) {
+  return JSON.parse(readFileSync(path, "utf8"));
+}
+
+/** Skip for want of an optional input, unless this run is meant to have them all. */
+function need(present, reason) {
+  if (!present && process.env.ONNXFS_STRICT) throw new Error(reason);
+  test.skip(!present, reason);
+}
