@@ -9,6 +9,11 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 
 
+def indexes_last(path: Path) -> tuple[bool, int]:
+    """A JSON file vouches for the files beside and below it, so it must appear after them."""
+    return path.suffix == ".json", -len(path.parts)
+
+
 @contextmanager
 def staged(destination: Path) -> Iterator[Path]:
     """Yield an empty folder, then move each file written there into `destination` atomically."""
@@ -16,8 +21,7 @@ def staged(destination: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(dir=BUILD, prefix=".staging-") as name:
         stage = Path(name)
         yield stage
-        # JSON files are indexes of the others, so they must not appear first.
-        for file in sorted(stage.rglob("*"), key=lambda path: path.suffix == ".json"):
+        for file in sorted(stage.rglob("*"), key=indexes_last):
             if file.is_file():
                 target = destination / file.relative_to(stage)
                 target.parent.mkdir(parents=True, exist_ok=True)
