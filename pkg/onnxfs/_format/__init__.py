@@ -1,0 +1,1 @@
+"""The ONNX wire format, as pure functions of bytes. Nothing here does I/O."""

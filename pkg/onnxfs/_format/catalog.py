@@ -1,0 +1,176 @@
+"""Finds tensors and nodes wherever they sit. Nodes are decoded only when asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from onnxfs._format.outline import Outline
+from onnxfs._format.records import Record, parse_tensor
+from onnxfs._format.schema import LINKS, AttributeTag, GraphTag, ModelTag, NodeTag
+from onnxfs._format.wire import SHORT, SPAN, VALUE, Field, text, too_deep
+from onnxfs._vocabulary.errors import FormatError, LimitError
+from onnxfs._vocabulary.limits import MAX_DEPTH, MAX_TENSORS
+
+_LINK_TAGS = {kind: dict.fromkeys(links, SPAN) for kind, links in LINKS.items()}
+_NODE = dict.fromkeys((NodeTag.INPUT, NodeTag.OUTPUT, NodeTag.OP_TYPE, NodeTag.DOMAIN), VALUE)
+_EXTERNAL_MARK = b"location"
+"""No external tensor can be written without these bytes."""
+
+
+class Site(NamedTuple):
+    """One message, and the way to it from the model."""
+
+    kind: str
+    field: str
+    item: int | None
+    """Its index, when the field is repeated."""
+    occurrences: list[Field]
+    """More than one when a singular field is given again, which protobuf merges."""
+    parent: Site | None
+
+    def lineage(self) -> list[Site]:
+        """The sites from just below the model down to this one."""
+        return [*self.parent.lineage(), self] if self.parent else []
+
+
+class Entry(NamedTuple):
+    """A tensor in its place."""
+
+    key: str
+    record: Record
+    site: Site
+
+
+class Node(NamedTuple):
+    op_type: str
+    domain: str
+    inputs: list[str]
+    outputs: list[str]
+
+
+class Catalog:
+    """The tensors of one outline."""
+
+    def __init__(self, outline: Outline) -> None:
+        self.outline = outline
+        self._root = Site("Model", "", None, [(0, 0, 0, outline.size, None)], None)
+        self._top_level = self.fields(self._root, _LINK_TAGS["Model"])
+        if not any(field[0] == ModelTag.GRAPH for field in self._top_level):
+            raise FormatError("it has no graph.")
+        self._records = {
+            field[1]: parse_tensor(outline, (field,))
+            for field in outline.graph_fields(GraphTag.INITIALIZER, SPAN)
+        }
+        self._main = list(self._records.values())
+        self.initializers = {record.name: record for record in self._main}
+        """The main graph's, by name. The last of a name wins, as in ONNX Runtime."""
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        """Every tensor."""
+        return self._entries(bulky_only=False)
+
+    @cached_property
+    def bulky_entries(self) -> list[Entry]:
+        """At least the tensors whose values the outline lacks, without decoding other nodes."""
+        return self._entries(bulky_only=True)
+
+    def external_records(self) -> list[Record]:
+        """Every tensor that names a data file."""
+        spans = self.outline.graph_spans
+        elsewhere = [
+            *spans.get(GraphTag.NODE, ()),
+            *spans.get(GraphTag.SPARSE_INITIALIZER, ()),
+            *((field[2], field[3]) for field in self._top_level if field[0] != ModelTag.GRAPH),
+        ]
+        records = self._main
+        if any(self.outline.mentions(_EXTERNAL_MARK, *span) for span in elsewhere):
+            records = [entry.record for entry in self.bulky_entries]
+        return [record for record in records if record.location is not None]
+
+    def sites(self, *, bulky_only: bool = False) -> Iterator[Site]:
+        """Every message that can lead to a tensor, each before those inside it."""
+        pending = [(self._root, 0)]
+        while pending:
+            site, depth = pending.pop()
+            if depth > MAX_DEPTH:
+                raise too_deep()
+            yield site
+            if site.kind != "Tensor":
+                children = self._children(site, bulky_only=bulky_only)
+                pending += [(child, depth + 1) for child in reversed(children)]
+
+    def fields(self, site: Site, wanted: Mapping[int, int]) -> list[Field]:
+        """The wanted fields of the message at `site`."""
+        found: list[Field] = []
+        for _, _, start, stop, _ in site.occurrences:
+            found += self.outline.fields(start, stop, wanted)
+        return found
+
+    def node(self, site: Site) -> Node:
+        """The operator at a site of kind "Node"."""
+        values: dict[int, list[str]] = {tag: [] for tag in _NODE}
+        for tag, _, _, _, value in self.fields(site, _NODE):
+            values[tag].append(text(value))
+        op_type, domain = ("".join(values[tag][-1:]) for tag in (NodeTag.OP_TYPE, NodeTag.DOMAIN))
+        return Node(op_type, domain, values[NodeTag.INPUT], values[NodeTag.OUTPUT])
+
+    def _children(self, site: Site, *, bulky_only: bool) -> list[Site]:
+        by_tag: dict[int, list[Field]] = {}
+        for field in self.fields(site, _LINK_TAGS[site.kind]):
+            by_tag.setdefault(field[0], []).append(field)
+        children = []
+        for tag, fields in by_tag.items():
+            name, kind, repeated = LINKS[site.kind][tag]
+            if not repeated:
+                children.append(Site(kind, name, None, fields, site))
+                continue
+            children += [
+                Site(kind, name, item, [field], site)
+                for item, field in enumerate(fields)
+                if not bulky_only
+                or field[3] - field[2] > SHORT
+                or self.outline.mentions(_EXTERNAL_MARK, field[2], field[3])
+            ]
+        return children
+
+    def _entries(self, *, bulky_only: bool) -> list[Entry]:
+        entries: dict[str, Entry] = {}
+        for site in self.sites(bulky_only=bulky_only):
+            if site.kind != "Tensor":
+                continue
+            if len(entries) == MAX_TENSORS:
+                raise LimitError(f"The model has more than {MAX_TENSORS:,} tensors.")
+            head = site.occurrences[0][1]
+            if (record := self._records.get(head)) is None:
+                record = self._records.setdefault(
+                    head, parse_tensor(self.outline, site.occurrences)
+                )
+            key = record.name
+            if self.initializers.get(key) is not record:
+                key = self._key(site)
+                if key in entries or key in self.initializers:
+                    key = self._unused(f"{key}@{head}")
+            entries[key] = Entry(key, record, site)
+        return list(entries.values())
+
+    def _unused(self, key: str) -> str:
+        while key in self.initializers:
+            key += "'"
+        return key
+
+    def _key(self, site: Site) -> str:
+        """A path such as `node[3].then_branch.initializer[0]`. Attributes go by their names."""
+        key = ""
+        for step in site.lineage():
+            if step.kind == "Attribute":
+                names = self.fields(step, {AttributeTag.NAME: VALUE})
+                key += "." + (text(names[-1][4]) if names else "")
+                continue
+            if step.field != "graph" and step.parent and step.parent.kind != "Attribute":
+                key += "." + step.field
+            if step.item is not None:
+                key += f"[{step.item}]"
+        return key[1:]

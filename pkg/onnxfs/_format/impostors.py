@@ -1,0 +1,46 @@
+"""Recognises what people really get in place of a model or its data."""
+
+import re
+
+HEAD_SIZE = 256
+"""How much of a file's start tells what it is."""
+
+_PLACEHOLDERS = {
+    rb"(\xef\xbb\xbf)?version https://git-lfs": (
+        "it is a Git LFS pointer, not the file itself. "
+        "Run `git lfs pull`, or use the host's download link."
+    ),
+    rb"(?i)(\xef\xbb\xbf)?\s*(<!--|<!doctype html|<html|<head|<body)": (
+        "it is an HTML page. Use the link to the file itself (the raw or download link), "
+        "and check whether the host wants a login."
+    ),
+}
+_OTHER_FORMATS = {
+    rb"GGUF": "it is a GGUF file. Look for the model's ONNX export.",
+    rb'.{4}\0{4}\{[\s"]': "it is a safetensors file. Look for the model's ONNX export.",
+    rb".{4}ORTM": "it is in ONNX Runtime's .ort format. Open the .onnx file it was made from.",
+    rb".{4}TFL3": "it is a TensorFlow Lite model. Convert it to ONNX first.",
+    rb"PK\x03\x04": "it is a zip archive or a PyTorch checkpoint. Unpack it, or export to ONNX.",
+    rb"\x1f\x8b": "it is compressed with gzip. Unpack it first.",
+    rb"\x89HDF": "it is an HDF5 file. Convert it to ONNX first.",
+    rb'\s*(\{\s*"|ir_version\s*:|<\s*ir_version)': (
+        "it is text or JSON. If it is a model, save it in binary form with onnx.save."
+    ),
+}
+
+
+def placeholder(head: bytes) -> str | None:
+    """Why a file that starts like this stands in for the real one, if it does."""
+    return _first_match(_PLACEHOLDERS, head)
+
+
+def other_format(head: bytes) -> str | None:
+    """What a file that failed to parse as a model is, if its start tells."""
+    if not head:
+        return "it is empty. Download or copy it again."
+    return placeholder(head) or _first_match(_OTHER_FORMATS, head)
+
+
+def _first_match(causes: dict[bytes, str], head: bytes) -> str | None:
+    matches = (cause for pattern, cause in causes.items() if re.match(pattern, head, re.DOTALL))
+    return next(matches, None)

@@ -1,0 +1,142 @@
+"""Works out which bytes of a tensor an index needs."""
+
+from __future__ import annotations
+
+import operator
+from math import prod
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from onnxfs._vocabulary.memory import Array
+from onnxfs._vocabulary.ranges import Span
+
+_Picks: TypeAlias = "range | Array"
+"""Distinct positions along one axis, in ascending order."""
+
+_WORTH_SKIPPING = 1024
+"""Rows shorter than this many bytes are read whole, since each range has a cost of its own."""
+
+_WHOLE_BYTES = 4
+"""Any four rows of a 2-, 4- or 6-bit type end on a byte."""
+
+
+class Selection(NamedTuple):
+    """Reading `spans` end to end gives a block of `shape`, and `block[terms]` is the answer."""
+
+    spans: list[Span]
+    shape: tuple[int, ...]
+    terms: tuple[Any, ...]
+
+
+def select(shape: tuple[int, ...], bits: int, index: Any) -> Selection:
+    """Plan `array[index]`, with numpy's meaning, for elements that are `bits` wide."""
+    terms = _terms(shape, index)
+    strides = [prod(shape[axis + 1 :]) * bits for axis in range(len(shape))]
+    kept: list[_Picks] = [range(size) for size in shape]
+    for position, (axis, term) in enumerate(terms):
+        if axis is None:
+            continue
+        if axis == 0 or (bits >= 8 and strides[axis - 1] >= 8 * _WORTH_SKIPPING):
+            kept[axis] = _picks(term, shape[axis], strides[axis])
+        terms[position] = axis, _rebase(term, kept[axis])
+    block = tuple(len(picks) for picks in kept)
+    spans = _spans(shape, kept, strides, bits) if prod(block) else []
+    return Selection(spans, block, tuple(term for _, term in terms))
+
+
+def _terms(shape: tuple[int, ...], index: Any) -> list[tuple[int | None, Any]]:
+    """Each term with the axis it takes, as an int, a range or an array of ints within bounds."""
+    given = [_plain(term) for term in (index if isinstance(index, tuple) else (index,))]
+    spare = len(shape) - sum(map(_axes_taken, given))
+    if spare < 0 or sum(term is Ellipsis for term in given) > 1:
+        raise IndexError(f"too many indices for a tensor of shape {shape}")
+    terms: list[tuple[int | None, Any]] = []
+    axis = 0
+    for term in given:
+        taken = _axes_taken(term)
+        if not taken:
+            terms.append((None, term))
+        elif isinstance(term, slice):
+            terms.append((axis, range(*term.indices(shape[axis]))))
+        elif isinstance(term, np.ndarray) and term.dtype == bool:
+            if term.shape != shape[axis : axis + taken]:
+                raise IndexError(f"a mask of shape {term.shape} does not fit shape {shape}")
+            terms += enumerate(term.nonzero(), axis)
+        elif np.any((term < -shape[axis]) | (term >= shape[axis])):
+            raise IndexError(f"index out of bounds for axis {axis} with size {shape[axis]}")
+        else:
+            terms.append((axis, term + (term < 0) * np.int64(shape[axis])))
+        axis += spare if term is Ellipsis else taken
+    return terms
+
+
+def _plain(term: Any) -> Any:
+    if term is None or term is Ellipsis or isinstance(term, slice):
+        return term
+    if hasattr(term, "__index__") and not isinstance(term, (bool, np.bool_, np.ndarray)):
+        return operator.index(term)
+    array = np.asarray(term)
+    if array.dtype == bool:
+        return array
+    if array.size and array.dtype.kind not in "iu":
+        raise IndexError("only integers, slices, ..., None and integer or bool arrays are indices")
+    return array.astype(np.int64)
+
+
+def _axes_taken(term: Any) -> int:
+    if isinstance(term, np.ndarray) and term.dtype == bool:
+        return term.ndim
+    return int(term is not None and term is not Ellipsis)
+
+
+def _picks(term: Any, size: int, stride: int) -> _Picks:
+    picks: _Picks
+    if isinstance(term, range):
+        picks = term if term.step > 0 else term[::-1]
+        if picks and picks.step * stride < 8 * _WORTH_SKIPPING:
+            picks = range(picks[0], picks[-1] + 1)
+    else:
+        picks = np.unique(term)
+    if stride % 8 and len(picks):
+        start, last = (int(picks[end]) // _WHOLE_BYTES * _WHOLE_BYTES for end in (0, -1))
+        return range(start, min(last + _WHOLE_BYTES, size))
+    return picks
+
+
+def _rebase(term: Any, kept: _Picks) -> Any:
+    """The term that picks the same elements out of the kept ones."""
+    if isinstance(term, range):
+        if not term:
+            return slice(0, 0)
+        first, last = (int(_rebase(term[end], kept)) for end in (0, -1))
+        step = (last - first) // (len(term) - 1) if len(term) > 1 else 1
+        return slice(first, last + step if last + step >= 0 else None, step)
+    if isinstance(kept, range):
+        moved = (np.asarray(term, np.int64) - kept.start) // kept.step
+    else:
+        moved = np.searchsorted(kept, term)
+    return moved.astype(np.intp) if np.ndim(term) else int(moved)
+
+
+def _spans(shape: tuple[int, ...], kept: list[_Picks], strides: list[int], bits: int) -> list[Span]:
+    narrowed = [axis for axis, picks in enumerate(kept) if len(picks) < shape[axis]]
+    if not narrowed:
+        return [(0, (prod(shape) * bits + 7) // 8)]
+    last = narrowed[-1]
+    origins = np.zeros((1, 1), np.int64)
+    for axis in range(last):
+        origins = (origins + np.asarray(kept[axis], np.int64) * strides[axis]).reshape(-1, 1)
+    starts, stops = (
+        (origins + bounds * strides[last]).ravel() for bounds in _stretches(kept[last])
+    )
+    return list(zip((starts // 8).tolist(), ((stops + 7) // 8).tolist(), strict=True))
+
+
+def _stretches(picks: _Picks) -> tuple[Array, Array]:
+    """Starts and stops of the runs of consecutive positions."""
+    if isinstance(picks, range) and picks.step == 1:
+        return np.array([picks.start], np.int64), np.array([picks.stop], np.int64)
+    positions = np.asarray(picks, np.int64)
+    breaks = np.flatnonzero(np.diff(positions) > 1)
+    return positions[np.r_[0, breaks + 1]], positions[np.r_[breaks, -1]] + 1

@@ -1,0 +1,127 @@
+"""What a model says about itself: inputs, outputs, operator sets and metadata."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from onnxfs._format.external import parse_entry
+from onnxfs._format.outline import Outline
+from onnxfs._format.schema import ModelTag
+from onnxfs._format.wire import VALUE, VARINT, fields_of, signed, tag_of, text, too_deep
+from onnxfs._vocabulary import dtypes
+from onnxfs._vocabulary.limits import MAX_DEPTH
+
+_FIRST, _SECOND = tag_of(1), tag_of(2)
+_FIRST_NUMBER, _SECOND_NUMBER = tag_of(1, VARINT), tag_of(2, VARINT)
+_TYPE_CASES = {
+    tag_of(1): "tensor",
+    tag_of(4): "seq",
+    tag_of(5): "map",
+    tag_of(7): "opaque",
+    tag_of(8): "sparse_tensor",
+    tag_of(9): "optional",
+}
+
+
+class ValueInfo(NamedTuple):
+    """An input or output of a model."""
+
+    name: str
+    dtype: str | None
+    """The element type's name, or None if this is not a tensor."""
+    shape: tuple[int | str | None, ...] | None
+    """Each dimension's size or symbol, or None where unknown. None when the rank is unknown."""
+    type: str
+    """The whole type as ONNX Runtime spells it, such as `tensor(float)`."""
+
+
+def values(outline: Outline, tag: int) -> list[ValueInfo]:
+    """The main graph's inputs or outputs."""
+    return [_value_info(field[4]) for field in outline.graph_fields(tag, VALUE)]
+
+
+def opsets(outline: Outline) -> dict[str, int]:
+    return {
+        text(_last(_values(entry, _FIRST), b"")): signed(
+            _last(_values(entry, _SECOND_NUMBER), 0), 64
+        )
+        for entry in _model_values(outline, ModelTag.OPSET_IMPORT)
+    }
+
+
+def metadata(outline: Outline) -> dict[str, str]:
+    entries = map(parse_entry, _model_values(outline, ModelTag.METADATA_PROPS))
+    return {text(key): text(value) for key, value in entries}
+
+
+def ir_version(outline: Outline) -> int:
+    return signed(_last(_model_values(outline, ModelTag.IR_VERSION), 0), 64)
+
+
+def producer(outline: Outline) -> str:
+    tags = ModelTag.PRODUCER_NAME, ModelTag.PRODUCER_VERSION
+    return " ".join(text(_last(_model_values(outline, tag), b"")) for tag in tags).strip()
+
+
+def _model_values(outline: Outline, tag: int) -> list[Any]:
+    return [field[4] for field in outline.fields(0, outline.size, {tag: VALUE})]
+
+
+def _values(message: bytes, tag: int) -> list[Any]:
+    return [field[4] for field in fields_of(message, {tag: VALUE})]
+
+
+def _last(found: list[Any], default: Any) -> Any:
+    return found[-1] if found else default
+
+
+def _merged(message: bytes, tag: int) -> bytes:
+    """A singular message field. Concatenating occurrences merges them."""
+    return b"".join(_values(message, tag))
+
+
+def _value_info(message: bytes) -> ValueInfo:
+    name = text(_last(_values(message, _FIRST), b""))
+    type_proto = _merged(message, _SECOND)
+    case, body = _type_case(type_proto)
+    if not case.endswith("tensor"):
+        return ValueInfo(name, None, None, _spell(type_proto, 0))
+    shape = None
+    if shapes := _values(body, _SECOND):
+        shape = tuple(_dimension(dim) for dim in _values(b"".join(shapes), _FIRST))
+    return ValueInfo(name, _element(body).name, shape, _spell(type_proto, 0))
+
+
+def _type_case(type_proto: bytes) -> tuple[str, bytes]:
+    """Which member of `TypeProto`'s oneof is set, and its bytes. Setting one clears the others."""
+    case, parts = "undefined", list[bytes]()
+    for tag, _, _, _, value in fields_of(type_proto, dict.fromkeys(_TYPE_CASES, VALUE)):
+        if _TYPE_CASES[tag] != case:
+            case, parts = _TYPE_CASES[tag], []
+        parts.append(value)
+    return case, b"".join(parts)
+
+
+def _element(body: bytes) -> dtypes.DataType:
+    return dtypes.from_code(signed(_last(_values(body, _FIRST_NUMBER), 0), 32))
+
+
+def _dimension(message: bytes) -> int | str | None:
+    fields = fields_of(message, {_FIRST_NUMBER: VALUE, _SECOND: VALUE})
+    if not fields:
+        return None
+    tag, _, _, _, value = fields[-1]
+    return signed(value, 64) if tag == _FIRST_NUMBER else text(value)
+
+
+def _spell(type_proto: bytes, depth: int) -> str:
+    if depth > MAX_DEPTH:
+        raise too_deep()
+    case, body = _type_case(type_proto)
+    if case.endswith("tensor"):
+        return f"{case}({_element(body).onnx_name})"
+    if case == "map":
+        return f"map({_element(body).onnx_name},{_spell(_merged(body, _SECOND), depth + 2)})"
+    if case in ("seq", "optional"):
+        return f"{case}({_spell(_merged(body, _FIRST), depth + 2)})"
+    return case

@@ -1,0 +1,51 @@
+"""What can go wrong. Each error is also the builtin that a caller would think to catch."""
+
+from typing import Self
+
+_LONGEST_QUOTE = 200
+
+
+class Error(Exception):
+    """Base of every error that a model, its files or their host can cause."""
+
+    def about(self, subject: str) -> Self:
+        """A fresh error of the same kind that also names what it happened to."""
+        return type(self)(f"{subject}: {self}")
+
+
+class FormatError(Error, ValueError):
+    """The bytes are not a valid ONNX model, or a tensor contradicts itself or its file."""
+
+
+class ContainmentError(Error, PermissionError):
+    """A tensor's location reaches outside the model's directory."""
+
+
+class MissingDataError(Error, FileNotFoundError):
+    """The model, or a data file that it names, is not there."""
+
+
+class SourceChangedError(Error, OSError):
+    """A file is no longer the one that was opened."""
+
+
+class TransportError(Error, ConnectionError):
+    """A host refused, stalled or sent a reply that cannot be trusted."""
+
+
+class LimitError(Error, ValueError):
+    """The input is past a stated limit of size, count or nesting."""
+
+
+class UnsupportedError(Error, NotImplementedError):
+    """The request is sound, but this runtime or this version cannot carry it out."""
+
+
+def quote(text: str) -> str:
+    """Text from a model or a host, made safe for a message: escaped and of bounded length."""
+    return repr(text[:_LONGEST_QUOTE]) + ("..." if len(text) > _LONGEST_QUOTE else "")
+
+
+def changed(label: str) -> SourceChangedError:
+    """The error for a file whose identity is not the pinned one."""
+    return SourceChangedError(f"{quote(label)} changed after it was opened. Open the model again.")
