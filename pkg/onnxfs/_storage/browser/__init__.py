@@ -1,0 +1,1 @@
+"""Storage that only Pyodide has. These modules may import `js` and `pyodide`."""

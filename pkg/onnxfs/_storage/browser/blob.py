@@ -1,0 +1,84 @@
+"""Sources that JavaScript holds: Blobs and Files, read by slices, and byte arrays."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import js
+from pyodide.ffi import JsException, to_js
+
+from onnxfs._storage.browser import body, host
+from onnxfs._storage.meter import Meter
+from onnxfs._storage.source import Source
+from onnxfs._vocabulary.errors import changed
+from onnxfs._vocabulary.limits import KIB, MIB
+from onnxfs._vocabulary.ranges import Piece, cut, extent, runs
+from onnxfs._vocabulary.steps import Plan, Promise, ready, together
+
+_STEP = 16 * MIB
+
+
+class ArraySource(Source):
+    """A `Uint8Array`, used where it lies."""
+
+    slices_at_once = 1
+
+    def __init__(self, label: str, js_data: Any, size: int, meter: Meter) -> None:
+        super().__init__(label, size, meter)
+        self._js_data = js_data
+
+    def read(self, pieces: list[Piece]) -> Plan[None]:
+        batches = runs(cut(pieces, _STEP), self.read_ahead, _STEP)
+        yield from together([self._read_run(run) for run in batches], self.slices_at_once)
+
+    def _slice(self, start: int, stop: int) -> Plan[Any]:
+        return ready(host.glue().bytesBody(self._js_data, start, stop))
+
+    def _read_run(self, run: list[Piece]) -> Plan[None]:
+        start, stop = extent(run)
+        # A File that changed on disk refuses to be read, and a detached array is empty.
+        try:
+            js_body = yield from self._slice(start, stop)
+        except JsException:
+            raise changed(self.label) from None
+        if (yield from body.fill(js_body, start, run)) < stop:
+            raise changed(self.label)
+        self._account(start, stop - start)
+
+
+class BlobSource(ArraySource):
+    """A Blob or File. Each slice is a trip to another process."""
+
+    read_ahead = 64 * KIB
+    slices_at_once = 4
+
+    def _slice(self, start: int, stop: int) -> Plan[Any]:
+        async def as_stream() -> Any:
+            return host.glue().blobBody(self._js_data, start, stop)
+
+        def at_once() -> Any:
+            return host.glue().blobBodyBlocking(self._js_data, start, stop)
+
+        return (yield Promise(as_stream, at_once if host.runtime() == "worker" else None))
+
+
+class BlobSpool:
+    """Collects a file in Blobs, which the browser may keep on disk."""
+
+    def __init__(self, label: str, meter: Meter) -> None:
+        self._label = label
+        self._meter = meter
+        self._js_parts: list[Any] = []
+
+    def append(self, data: memoryview) -> None:
+        self._js_parts.append(js.Blob.new(to_js([data])))
+
+    def js_blob(self) -> Any:
+        return js.Blob.new(to_js(self._js_parts))
+
+    def source(self) -> Source:
+        js_blob = self.js_blob()
+        return BlobSource(self._label, js_blob, js_blob.size, self._meter)
+
+    def close(self) -> None:
+        self._js_parts.clear()

@@ -1,0 +1,78 @@
+"""Moves bytes with `fetch`, or for a blocking call in a worker without JSPI, with XHR."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from pyodide.ffi import to_js
+
+from onnxfs._storage.browser import body, host
+from onnxfs._storage.http.transport import NoReplyError, Reply, stall_timeout
+from onnxfs._vocabulary.errors import TransportError
+from onnxfs._vocabulary.ranges import Piece
+from onnxfs._vocabulary.steps import Plan, Promise
+
+_SAFE_TO_REDIRECT = {"range", "authorization"}
+"""A browser drops Authorization at a redirect to another origin, but forwards any other header."""
+
+_NO_REPLY = (
+    "the browser got no reply that it may read. If the host is up, it does not allow this page "
+    "(CORS): it must send Access-Control-Allow-Origin, and allow any headers you pass."
+)
+
+
+class FetchTransport:
+    def get(self, url: str, headers: Mapping[str, str]) -> Plan[Reply]:
+        runtime = host.runtime()
+        # Only Node shows a redirect to its caller, which lets the shared rules follow it.
+        follows = runtime != "node" and headers.keys() <= _SAFE_TO_REDIRECT
+        js_request = host.glue().request(url, to_js([*headers.items()]), stall_timeout() * 1000)
+        send = partial(js_request.send, "follow" if follows else "manual")
+        try:
+            yield Promise(
+                send, js_request.sendBlocking if follows and runtime == "worker" else None
+            )
+        except BaseException:
+            js_request.abort()
+            raise
+        if js_request.failure == "redirect":
+            raise TransportError(
+                "The host redirects, and a browser would pass your headers on to wherever it "
+                "leads. Use the final URL, or put the token in the Authorization header."
+            )
+        if js_request.failure:
+            unreachable = "no connection could be made." if runtime == "node" else _NO_REPLY
+            raise _failure(js_request.failure, unreachable)
+        return _FetchReply(js_request)
+
+    def close(self) -> None:
+        """The host owns the connections."""
+
+
+def _failure(name: str, reason: str) -> NoReplyError:
+    return NoReplyError.stall() if name == "stall" else NoReplyError(reason)
+
+
+class _FetchReply:
+    def __init__(self, js_request: Any) -> None:
+        self.status: int = js_request.status
+        self.final_url: str = js_request.finalUrl
+        self.hides_headers: bool = js_request.hidesHeaders
+        self.position = 0
+        self.failure: NoReplyError | None = None
+        self._js_request = js_request
+        self._js_body = js_request.body
+
+    def header(self, name: str) -> str | None:
+        value: str | None = self._js_request.header(name)
+        return value
+
+    def fill(self, pieces: list[Piece]) -> Plan[None]:
+        self.position = yield from body.fill(self._js_body, self.position, pieces)
+        if name := self._js_body.failure:
+            self.failure = _failure(name, "the connection broke.")
+
+    def close(self) -> None:
+        self._js_body.close()

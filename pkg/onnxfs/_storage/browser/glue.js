@@ -1,0 +1,207 @@
+// The parts of reading that Python cannot do fast: moving body chunks into place.
+// Evaluates to a function of a small Python buffer, through which it finds Python's heap.
+(anchor) => {
+  const CHUNK = 2 << 20;
+  let heapBytes = new Uint8Array(0);
+
+  // Growing the heap detaches every view of it, and it may grow during any await.
+  const heap = () => {
+    if (heapBytes.byteLength === 0) {
+      const buffer = anchor.getBuffer();
+      heapBytes = new Uint8Array(buffer.data.buffer);
+      buffer.release();
+    }
+    return heapBytes;
+  };
+
+  // Bytes on their way into place. A plan is a flat list of moves, four entries each:
+  // bytes to skip, the array to write to (none for the heap), where in it, and how many.
+  class Body {
+    #plan = [];
+    #move = 0;
+    #pending;
+    #reader;
+    #spare;
+    #closed = false;
+    #stop;
+    #timeout;
+    consumed = 0;
+    failure = "";
+
+    constructor(content, timeout = 0, stop = () => {}) {
+      this.#timeout = timeout;
+      this.#stop = stop;
+      this.#pending = content instanceof Uint8Array ? content : new Uint8Array(0);
+      if (!content?.getReader) return;
+      try {
+        this.#reader = content.getReader({ mode: "byob" });
+        this.#spare = new ArrayBuffer(0);
+      } catch {
+        this.#reader = content.getReader();
+      }
+    }
+
+    // Starts a plan with the bytes already here. True if there is nothing to wait for.
+    begin(plan) {
+      this.#plan = plan;
+      this.#move = 0;
+      return this.#drain() || !this.#reader;
+    }
+
+    // Never rejects: a body that breaks off sets `failure`.
+    async finish() {
+      const watchdog = new Watchdog(this.#timeout, () => this.close("stall"));
+      try {
+        do {
+          const { value, done } = await this.#read();
+          // Once closed, the memory that the plan points to may belong to something else.
+          if (done || this.#closed) break;
+          if (this.#spare) this.#spare = value.buffer;
+          this.#pending = value;
+          watchdog.feed();
+        } while (!this.#drain());
+      } catch (error) {
+        this.failure ||= error.name;
+      }
+      watchdog.stop();
+    }
+
+    close(failure = "") {
+      this.#closed = true;
+      this.failure ||= failure;
+      this.#reader?.cancel().catch(() => {});
+      this.#stop();
+    }
+
+    #read() {
+      if (!this.#spare) return this.#reader.read();
+      // Most requests are small, so the buffer grows only with what is asked for.
+      const wanted = Math.min(this.#remaining(), CHUNK);
+      if (this.#spare.byteLength < wanted) this.#spare = new ArrayBuffer(wanted);
+      return this.#reader.read(new Uint8Array(this.#spare));
+    }
+
+    #remaining() {
+      let size = 0;
+      for (let at = this.#move; at < this.#plan.length && size < CHUNK; at += 4) {
+        size += this.#plan[at] + this.#plan[at + 3];
+      }
+      return size;
+    }
+
+    #drain() {
+      const plan = this.#plan;
+      for (; this.#move < plan.length; this.#move += 4) {
+        const at = this.#move;
+        plan[at] -= this.#take(plan[at]).length;
+        const part = this.#take(plan[at + 3]);
+        if (part.length) (plan[at + 1] ?? heap()).set(part, plan[at + 2]);
+        plan[at + 2] += part.length;
+        plan[at + 3] -= part.length;
+        if (plan[at] || plan[at + 3]) return false;
+      }
+      return true;
+    }
+
+    #take(size) {
+      const part = this.#pending.subarray(0, size);
+      this.#pending = this.#pending.subarray(part.length);
+      this.consumed += part.length;
+      return part;
+    }
+  }
+
+  class Watchdog {
+    #fed = performance.now();
+    #timer;
+
+    constructor(milliseconds, bark) {
+      const look = () => performance.now() - this.#fed >= milliseconds && bark();
+      if (milliseconds) this.#timer = setInterval(look, milliseconds / 4);
+    }
+
+    feed() {
+      this.#fed = performance.now();
+    }
+
+    stop() {
+      clearInterval(this.#timer);
+    }
+  }
+
+  const isOtherOrigin = (url) => new URL(url).origin !== globalThis.location.origin;
+
+  class Request {
+    #controller = new AbortController();
+    status = 0;
+    finalUrl = "";
+    hidesHeaders = false;
+    failure = "";
+
+    constructor(url, headers, timeout) {
+      Object.assign(this, { url, headers, timeout });
+    }
+
+    // Never rejects: a request that gets no reply sets `failure`.
+    async send(redirect) {
+      const watchdog = new Watchdog(this.timeout, () => this.abort("stall"));
+      const { headers } = this;
+      try {
+        // Chromium's cache lock would run ranges of one URL one after another.
+        const options = { headers, redirect, cache: "no-store", signal: this.#controller.signal };
+        const response = await fetch(this.url, options);
+        if (response.type === "opaqueredirect") this.failure = "redirect";
+        this.status = response.status;
+        this.finalUrl = response.redirected ? response.url : "";
+        this.hidesHeaders = response.type === "cors" && "location" in globalThis;
+        this.header = (name) => response.headers.get(name) ?? undefined;
+        this.body = new Body(response.body, this.timeout, () => this.abort());
+      } catch (error) {
+        this.failure ||= error.name;
+      }
+      watchdog.stop();
+    }
+
+    // Only a worker may do this, and it gets the whole body at once.
+    sendBlocking() {
+      const xhr = new XMLHttpRequest();
+      try {
+        xhr.open("GET", this.url, false);
+        xhr.responseType = "arraybuffer";
+        xhr.timeout = this.timeout;
+        for (const [name, value] of this.headers) xhr.setRequestHeader(name, value);
+        xhr.send();
+      } catch (error) {
+        this.failure = error.name === "TimeoutError" ? "stall" : error.name;
+        return;
+      }
+      const lines = xhr.getAllResponseHeaders().split("\r\n");
+      const line = (name) => lines.find((text) => text.startsWith(`${name}: `));
+      this.status = xhr.status;
+      this.finalUrl = xhr.responseURL === this.url ? "" : xhr.responseURL;
+      this.hidesHeaders = isOtherOrigin(xhr.responseURL);
+      this.header = (name) => line(name)?.slice(name.length + 2);
+      this.body = new Body(new Uint8Array(xhr.response));
+    }
+
+    abort(failure = "") {
+      this.failure ||= failure;
+      this.#controller.abort();
+    }
+  }
+
+  const bytesOf = (data) =>
+    ArrayBuffer.isView(data)
+      ? new Uint8Array(data.buffer, data.byteOffset, data.byteLength)
+      : new Uint8Array(data);
+
+  return {
+    request: (url, headers, timeout) => new Request(url, headers, timeout),
+    bytesOf,
+    bytesBody: (bytes, start, stop) => new Body(bytes.subarray(start, stop)),
+    blobBody: (blob, start, stop) => new Body(blob.slice(start, stop).stream()),
+    blobBodyBlocking: (blob, start, stop) =>
+      new Body(bytesOf(new FileReaderSync().readAsArrayBuffer(blob.slice(start, stop)))),
+    kindOf: (value) => Object.prototype.toString.call(value).slice(8, -1),
+  };
+};

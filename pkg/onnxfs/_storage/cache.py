@@ -1,0 +1,183 @@
+"""Keeps fetched ranges between runs.
+
+A file's version has a group, named by a hash, so no URL or token is stored. Each entry is one
+range, named `start-stop-crc32`. Entries never change and are checked whenever they are read, so
+writers need no lock, and a damaged or missing entry is only a miss.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from hashlib import sha256
+from typing import Any, NamedTuple, Protocol
+from zlib import crc32
+
+from onnxfs._storage import platform
+from onnxfs._storage.shelf import Shelf
+from onnxfs._vocabulary.limits import GIB, KIB, MIB
+from onnxfs._vocabulary.memory import allocate
+from onnxfs._vocabulary.ranges import Piece, Span, cut, extent, runs
+from onnxfs._vocabulary.steps import Plan, together
+
+LAYOUT = "v1"
+"""Names the folder or browser cache. A change of layout takes a new name."""
+
+_ENTRY = re.compile(r"([0-9]+)-([0-9]+)-([0-9a-f]{8})")
+_ENTRY_SIZE = 2 * MIB
+_PADDING = 64 * KIB
+_DEFAULT_BOUND = 4 * GIB
+
+
+class Stored(NamedTuple):
+    """One group, as eviction sees it."""
+
+    last_used: float
+    group: str
+    names: list[str]
+
+
+class Store(Protocol):
+    """Named byte strings in groups. Any failure is an `OSError`."""
+
+    def open_group(self, group: str) -> Plan[list[str]]:
+        """The names in a group, which counts as using it."""
+
+    def get(self, group: str, name: str) -> Plan[bytes | memoryview]: ...
+
+    def put(self, group: str, name: str, data: bytes | memoryview) -> Plan[None]:
+        """Store all of `data`, or nothing."""
+
+    def groups(self) -> Plan[list[Stored]]: ...
+
+    def remove(self, group: str) -> Plan[None]: ...
+
+
+def open_cache(setting: bool | str | os.PathLike[str]) -> Cache:
+    """The default cache, or the one in a folder."""
+    if isinstance(setting, bool):
+        return Cache(platform.default_cache(), setting)
+    from onnxfs._storage.folder_store import FolderStore
+
+    return Cache(FolderStore(setting), setting)
+
+
+class Cache:
+    """A store under a size bound. The files that were used least recently go first."""
+
+    def __init__(self, store: Store, setting: bool | str | os.PathLike[str]) -> None:
+        self.store = store
+        self._setting = setting
+        self._bound = int(os.environ.get("ONNXFS_CACHE_BYTES") or _DEFAULT_BOUND)
+        self._room = 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return open_cache, (self._setting,)
+
+    def shelf(self, version: str) -> Plan[CacheShelf]:
+        group = _digest(version)
+        names: list[str] = []
+        with suppress(OSError):
+            names = yield from self.store.open_group(group)
+        return CacheShelf(self, group, names)
+
+    def clear(self) -> Plan[None]:
+        for stored in (yield from self.store.groups()):
+            yield from self.store.remove(stored.group)
+
+    def make_room(self, size: int, group: str) -> Plan[bool]:
+        """Whether `size` more bytes of `group` fit, after evicting other groups if need be."""
+        if size > self._room:
+            groups = sorted((yield from self.store.groups()))
+            sizes = {stored.group: _size_of(stored.names) for stored in groups}
+            self._room = self._bound - sum(sizes.values())
+            fits_alone = sizes.get(group, 0) + size <= self._bound
+            for stored in groups:
+                if fits_alone and size > self._room and stored.group != group:
+                    yield from self.store.remove(stored.group)
+                    self._room += sizes[stored.group]
+        if size > self._room:
+            return False
+        self._room -= size
+        return True
+
+
+class CacheShelf(Shelf):
+    """The cached ranges of one version of one file."""
+
+    loads_at_once = 4
+
+    def __init__(self, cache: Cache, group: str, names: list[str]) -> None:
+        super().__init__()
+        self._cache = cache
+        self._group = group
+        self._names = set(names)
+        self._checksums = dict(_entries(names))
+        self._latest: tuple[Span, memoryview] | None = None
+        self._is_full = False
+        for span in self._checksums:
+            self._remember(span)
+
+    def close_gaps(self, pieces: list[Piece]) -> list[Piece]:
+        """Add the padding between neighbours, so that they make one entry and not one each."""
+        closed: list[Piece] = []
+        for run in runs(pieces, _PADDING, _ENTRY_SIZE):
+            position = run[0][0]
+            for offset, target in run:
+                closed += [(a, allocate(b - a)) for a, b in self.lacking(position, offset)]
+                closed.append((offset, target))
+                position = offset + len(target)
+        return closed
+
+    def keep(self, pieces: list[Piece]) -> Plan[None]:
+        entries = runs(cut(pieces, _ENTRY_SIZE), 0, _ENTRY_SIZE)
+        yield from together([self._keep_entry(run) for run in entries], self.loads_at_once)
+
+    def has_note(self, text: str) -> bool:
+        return _digest(text) in self._names
+
+    def add_note(self, text: str) -> Plan[None]:
+        with suppress(OSError):
+            yield from self._cache.store.put(self._group, _digest(text), b"")
+
+    def _keep_entry(self, run: list[Piece]) -> Plan[None]:
+        span = start, stop = extent(run)
+        try:
+            if not self._is_full and (yield from self._cache.make_room(stop - start, self._group)):
+                data = b"".join(t if isinstance(t, memoryview) else bytes(t) for _, t in run)
+                checksum = f"{crc32(data):08x}"
+                yield from self._cache.store.put(self._group, f"{start}-{stop}-{checksum}", data)
+                self._checksums[span] = checksum
+                self._remember(span)
+                return
+        except OSError:
+            pass
+        self._is_full = True
+
+    def _load(self, span: Span) -> Plan[memoryview | None]:
+        # Scanning comes back to one entry for each header in it.
+        if (latest := self._latest) and latest[0] == span:
+            return latest[1]
+        checksum = self._checksums[span]
+        with suppress(OSError):
+            data = yield from self._cache.store.get(self._group, f"{span[0]}-{span[1]}-{checksum}")
+            if len(data) == span[1] - span[0] and f"{crc32(data):08x}" == checksum:
+                self._latest = span, memoryview(data)
+                return memoryview(data)
+        return None
+
+
+def _digest(text: str) -> str:
+    return sha256(text.encode()).hexdigest()[:32]
+
+
+def _entries(names: list[str]) -> Iterator[tuple[Span, str]]:
+    for match in filter(None, map(_ENTRY.fullmatch, names)):
+        if int(match[1]) < int(match[2]):
+            yield (int(match[1]), int(match[2])), match[3]
+
+
+def _size_of(names: list[str]) -> int:
+    return sum(stop - start for (start, stop), _ in _entries(names))

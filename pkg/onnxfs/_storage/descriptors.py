@@ -1,0 +1,117 @@
+"""Descriptor calls that differ between POSIX, Windows and Emscripten."""
+
+from __future__ import annotations
+
+import io
+import os
+from collections.abc import Callable
+from threading import Lock
+from typing import NamedTuple
+
+from onnxfs._storage.source import closed_error
+from onnxfs._vocabulary.limits import KIB
+from onnxfs._vocabulary.ranges import Piece, Target, extent
+
+READ_FLAGS: int = os.O_RDONLY
+for _name in ("O_BINARY", "O_NONBLOCK", "O_NOCTTY"):  # Opening a FIFO must not hang.
+    READ_FLAGS |= getattr(os, _name, 0)
+
+LARGEST_GAP = 4 * KIB
+MOST_PIECES = 500
+"""With a gap before each piece, one call stays under the 1,024 buffers that it may take."""
+
+_GAP = memoryview(bytearray(LARGEST_GAP))
+"""Written by any thread and read by none."""
+
+_seeking = Lock()
+
+
+class Identity(NamedTuple):
+    """A file and its version. Renaming or unlinking it changes its ctime, so that is left out."""
+
+    inode: int
+    size: int
+    modified: int
+
+    @classmethod
+    def of(cls, status: os.stat_result) -> Identity:
+        return cls(status.st_ino, status.st_size, status.st_mtime_ns)
+
+
+class Descriptor:
+    """An open file whose number is not given back while a read on another thread still uses it."""
+
+    def __init__(self, number: int) -> None:
+        self._number = number
+        self._lock = Lock()
+        self._users = 0
+        self._closed = False
+
+    def __enter__(self) -> int:
+        with self._lock:
+            if self._closed:
+                raise closed_error()
+            self._users += 1
+        return self._number
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            self._release_if_idle()
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._release_if_idle()
+
+    __del__ = close
+
+    def _release_if_idle(self, close: Callable[[int], None] = os.close) -> None:
+        # `close` is bound early because a finalizer may run after module globals are gone.
+        if self._closed and not self._users and self._number >= 0:
+            number, self._number = self._number, -1
+            close(number)
+
+
+def read_run(number: int, run: list[Piece]) -> bool:
+    """Fill pieces that are in order and close together. False if the file ends first."""
+    if hasattr(os, "preadv"):
+        start, stop = extent(run)
+        buffers: list[Target] = []
+        position = start
+        for offset, target in run:
+            if offset > position:
+                buffers.append(_GAP[: offset - position])
+            buffers.append(target)
+            position = offset + len(target)
+        # Foreign memory exists only in Emscripten, which has no preadv.
+        if os.preadv(number, buffers, start) == stop - start:  # type: ignore[arg-type]
+            return True
+    return _read_each(number, run)
+
+
+def read_bytes(number: int, offset: int, length: int) -> bytes:
+    """Up to `length` bytes, fewer only where the file ends."""
+    if hasattr(os, "pread") and len(data := os.pread(number, length, offset)) == length:
+        return data
+    buffer = bytearray(length)
+    return bytes(buffer) if _read_each(number, [(offset, memoryview(buffer))]) else b""
+
+
+def _read_each(number: int, run: list[Piece]) -> bool:
+    # A duplicate of the caller's descriptor shares its position, so put that back.
+    with _seeking, io.FileIO(number, closefd=False) as file:
+        position = file.tell()
+        try:
+            return all(_fill(file, offset, target) for offset, target in run)
+        finally:
+            file.seek(position)
+
+
+def _fill(file: io.FileIO, offset: int, target: Target) -> bool:
+    if not isinstance(target, memoryview):
+        return target.read_from(file.fileno(), offset) == len(target)
+    file.seek(offset)
+    while target and (count := file.readinto(target)):
+        target = target[count:]
+    return not target

@@ -1,0 +1,153 @@
+"""Directories on disk or in Emscripten's file system, and the symlink check."""
+
+from __future__ import annotations
+
+import errno
+import os
+import stat
+from contextlib import suppress
+from functools import partial
+from pathlib import Path, PurePath
+
+from onnxfs._storage.descriptors import READ_FLAGS, Descriptor, Identity
+from onnxfs._storage.directory import Directory
+from onnxfs._storage.file import FileSource
+from onnxfs._storage.location import missing
+from onnxfs._storage.meter import Meter
+from onnxfs._storage.source import Source
+from onnxfs._vocabulary.errors import ContainmentError, Error, MissingDataError, changed, quote
+from onnxfs._vocabulary.limits import MAX_OPEN_FILES
+from onnxfs._vocabulary.steps import Plan, ready
+
+_NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
+_DIRECTORY_FLAGS = getattr(os, "O_PATH", os.O_RDONLY) | getattr(os, "O_DIRECTORY", 0)
+_ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
+_MOST_SUGGESTIONS = 10
+_REPOSITORY_KINDS = ("models--", "datasets--", "spaces--")
+
+
+class DiskDirectory(Directory):
+    """A location is resolved from `path`, and must end under one of the roots.
+
+    The resolved path is then walked from its root without following links, so a link that is
+    swapped in after the check fails the open.
+    """
+
+    def __init__(self, path: str, meter: Meter, model: FileSource | None = None) -> None:
+        """`model` is the model file, when this is its own directory and not a `base=`."""
+        self._path = path
+        self._meter = meter
+        self._model = model
+        self._roots: dict[str, Descriptor | None] = {}
+        self._opened = self._missing = 0
+
+    def open(self, path: str) -> Plan[Source]:
+        if not self._roots:
+            self._roots = dict.fromkeys(self._find_roots())
+        label = os.path.join(self._path, path)
+        try:
+            real = os.path.realpath(label)
+            root, parts = self._within_roots(real)
+            source = FileSource.adopt(label, self._open_regular(root, parts), self._meter, real)
+        except Error:
+            raise
+        except (OSError, UnicodeError) as error:
+            raise self._explain(path, error) from None
+        self._opened += 1
+        if self._opened > MAX_OPEN_FILES:
+            source.let_go(partial(self._walk, root, parts))
+        return ready(source)
+
+    def seal(self) -> None:
+        # A save that replaced the model since it was opened may have replaced its data too.
+        if self._model and self._roots:
+            with suppress(FileNotFoundError):
+                if Identity.of(os.stat(self._model_path)) != self._model.identity:
+                    raise changed(self._model.label)
+        if self._opened <= MAX_OPEN_FILES:
+            self.close()
+
+    def close(self) -> None:
+        for descriptor in self._roots.values():
+            if descriptor:
+                descriptor.close()
+
+    @property
+    def _model_path(self) -> str:
+        return os.path.join(self._path, os.path.basename(self._model.label if self._model else ""))
+
+    def _find_roots(self) -> list[str]:
+        own = Path(os.path.realpath(self._path))
+        roots = [own]
+        if self._model and os.path.islink(self._model_path):
+            roots.append(Path(os.path.realpath(self._model_path)).parent)
+            roots += _hugging_face_stores(own)
+        return [str(root) for root in roots]
+
+    def _within_roots(self, real: str) -> tuple[str, list[str]]:
+        for root in self._roots:
+            if real.startswith(prefix := os.path.join(root, "")):
+                return root, real[len(prefix) :].split(os.sep)
+        raise ContainmentError(
+            "a symbolic link leads out of the model's directory. "
+            "Copy the file in, or name it yourself with files=."
+        )
+
+    def _open_regular(self, root: str, parts: list[str]) -> int:
+        # Merely opening a device can act on it, so look first. Then check what was opened.
+        if stat.S_ISREG(os.lstat(os.path.join(root, *parts)).st_mode):
+            number = self._walk(root, parts)
+            if stat.S_ISREG(os.fstat(number).st_mode):
+                return number
+            os.close(number)
+        raise ContainmentError("the location is a directory, pipe or device, not a regular file.")
+
+    def _walk(self, root: str, parts: list[str]) -> int:
+        if os.open not in os.supports_dir_fd:
+            return _open_and_recheck(os.path.join(root, *parts))
+        descriptor = self._roots[root] or Descriptor(os.open(root, _DIRECTORY_FLAGS))
+        self._roots[root] = descriptor
+        with descriptor as number:
+            return _open_beneath(number, parts)
+
+    def _explain(self, path: str, error: OSError | UnicodeError) -> Error:
+        if isinstance(error, OSError) and error.errno == errno.ELOOP:
+            return ContainmentError("its symbolic links loop, or changed while it was opened.")
+        if isinstance(error, OSError) and error.errno not in _ABSENT:
+            return MissingDataError(f"the data file cannot be opened ({error.strerror}).")
+        self._missing += 1
+        neighbours: list[str] = []
+        if self._missing <= _MOST_SUGGESTIONS:
+            with suppress(OSError):
+                neighbours = os.listdir(self._path)
+        return missing(path, quote(self._path), neighbours)
+
+
+def _open_beneath(directory: int, parts: list[str]) -> int:
+    parent = os.dup(directory)
+    try:
+        for name in parts[:-1]:
+            previous, parent = parent, os.open(name, _DIRECTORY_FLAGS | _NO_FOLLOW, dir_fd=parent)
+            os.close(previous)
+        return os.open(parts[-1], READ_FLAGS | _NO_FOLLOW, dir_fd=parent)
+    finally:
+        os.close(parent)
+
+
+def _open_and_recheck(real: str) -> int:
+    """For Windows, which cannot open relative to a directory."""
+    number = os.open(real, READ_FLAGS | _NO_FOLLOW)
+    with suppress(OSError):
+        if os.path.realpath(real) == real and os.path.samestat(os.lstat(real), os.fstat(number)):
+            return number
+    os.close(number)
+    raise OSError(errno.ELOOP, "the path changed while it was opened")
+
+
+def _hugging_face_stores(directory: PurePath) -> list[Path]:
+    """Where a snapshot's links end: its repository's blobs, or the cache's shared ones."""
+    for snapshots in directory.parents:
+        repository = snapshots.parent
+        if snapshots.name == "snapshots" and repository.name.startswith(_REPOSITORY_KINDS):
+            return [Path(repository, "blobs"), Path(repository.parent, "blobs")]
+    return []

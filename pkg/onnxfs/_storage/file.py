@@ -1,0 +1,139 @@
+"""A regular file, on disk or in Emscripten's file system."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from functools import partial
+from threading import Lock
+from typing import Any
+
+from onnxfs._storage import platform
+from onnxfs._storage.descriptors import (
+    LARGEST_GAP,
+    MOST_PIECES,
+    READ_FLAGS,
+    Descriptor,
+    Identity,
+    read_bytes,
+    read_run,
+)
+from onnxfs._storage.meter import Meter
+from onnxfs._storage.source import Source, closed_error
+from onnxfs._vocabulary.cancellation import checkpoint
+from onnxfs._vocabulary.errors import changed
+from onnxfs._vocabulary.limits import MIB
+from onnxfs._vocabulary.ranges import Piece, cut, extent, runs
+from onnxfs._vocabulary.steps import Plan, ready, together
+
+_STEP = 4 * MIB
+"""One thread's turn: long enough to hide its overhead, short enough to share the work evenly."""
+
+
+class FileSource(Source):
+    """Reads go to the descriptor that was checked, so it does not matter what the path becomes.
+
+    A source that has been told to `let_go` opens the file for each read, and checks that it is
+    still the same file.
+    """
+
+    def __init__(self, label: str, identity: Identity, meter: Meter, path: str | None) -> None:
+        super().__init__(label, identity.size, meter)
+        self.identity = identity
+        self._path = path
+        self._descriptor: Descriptor | None = None
+        self._reopen: Callable[[], int] | None = partial(os.open, path or "", READ_FLAGS)
+        self._mapping: memoryview | None = None
+        self._lock = Lock()
+
+    @classmethod
+    def adopt(cls, label: str, number: int, meter: Meter, path: str | None = None) -> FileSource:
+        """Take over an open regular file. `path` lets another process find it."""
+        descriptor = Descriptor(number)
+        source = cls(label, Identity.of(os.fstat(number)), meter, path)
+        source._descriptor = descriptor
+        if not source.size:
+            # JupyterLite's drive has reported zero for files that have content.
+            source.size = os.lseek(number, 0, os.SEEK_END)
+        return source
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._path is None:
+            return super().__reduce__()
+        return FileSource, (self.label, self.identity, self.meter, self._path)
+
+    def let_go(self, reopen: Callable[[], int] | None = None) -> None:
+        """Stop holding a descriptor. `reopen` finds the file more surely than its path would."""
+        if self._descriptor and self._path:
+            self._descriptor.close()
+            self._descriptor, self._reopen = None, reopen or self._reopen
+
+    def read(self, pieces: list[Piece]) -> Plan[None]:
+        batches = [
+            run[first : first + MOST_PIECES]
+            for run in runs(cut(pieces, _STEP), LARGEST_GAP, _STEP)
+            for first in range(0, len(run), MOST_PIECES)
+        ]
+        size = sum(stop - start for start, stop in map(extent, batches))
+        width = min(platform.THREADS, 1 + size // _STEP)
+        with self._opened() as number:
+            yield from together([self._read_batch(number, batch) for batch in batches], width)
+            self._check(number)
+
+    def peek(self, offset: int, length: int) -> Plan[bytes]:
+        with self._opened() as number:
+            data = read_bytes(number, offset, length)
+        if len(data) < length:
+            raise changed(self.label)
+        self._account(offset, length)
+        return ready(data)
+
+    def confirm(self) -> Plan[None]:
+        with self._opened() as number:
+            self._check(number)
+        return ready(None)
+
+    def view(self, offset: int, length: int) -> memoryview | None:
+        # A mapping holds a descriptor of its own, which a source that has let go may not.
+        if not (platform.CAN_MAP and self._descriptor and length):
+            return None
+        from onnxfs._storage.mapping import map_descriptor
+
+        with self._lock, self._descriptor as number:
+            self._check(number)
+            if self._mapping is None:
+                self._mapping = map_descriptor(number, 0, self.size)
+            return None if self._mapping is None else self._mapping[offset : offset + length]
+
+    def close(self) -> None:
+        if self._descriptor:
+            self._descriptor.close()
+        self._mapping = self._reopen = None
+
+    def _read_batch(self, number: int, batch: list[Piece]) -> Plan[None]:
+        yield from ()
+        checkpoint()
+        if not read_run(number, batch):
+            raise changed(self.label)
+        start, stop = extent(batch)
+        self._account(start, stop - start)
+
+    def _opened(self) -> AbstractContextManager[int]:
+        return self._descriptor or self._reopened()
+
+    @contextmanager
+    def _reopened(self) -> Iterator[int]:
+        if (reopen := self._reopen) is None:
+            raise closed_error()
+        try:
+            descriptor = Descriptor(reopen())
+        except (FileNotFoundError, NotADirectoryError):
+            raise changed(self.label) from None
+        with closing(descriptor), descriptor as number:
+            self._check(number)
+            yield number
+
+    def _check(self, number: int) -> None:
+        if Identity.of(os.fstat(number)) != self.identity:
+            raise changed(self.label)

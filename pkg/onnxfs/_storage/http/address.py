@@ -1,0 +1,125 @@
+"""URLs as people write them, and the URLs of the files beside them."""
+
+from __future__ import annotations
+
+import os
+import re
+from base64 import b64encode
+from typing import NamedTuple
+from urllib.parse import quote as percent_encode
+from urllib.parse import unquote, urlsplit
+
+from onnxfs._vocabulary.errors import ContainmentError, TransportError
+
+_HUB = "https://huggingface.co"
+_HUB_ORIGINS = (_HUB, "https://www.huggingface.co", "https://hf.co")
+_REPOSITORY = r"(?P<repository>(?:datasets/|spaces/)?[^/@]+/[^/@]+)"
+_HUB_NAME = re.compile(
+    rf"(?:models/)?{_REPOSITORY}(?:@(?P<revision>refs/(?:pr|convert)/[^/]+|[^/]+))?(?P<path>/.*)?"
+)
+_HUB_PAGE = re.compile(r"(/(?:datasets/|spaces/)?[^/]+(?:/[^/]+)?)/(?:blob|tree|raw|resolve)(/.*)")
+_SIGNATURE = re.compile(
+    r"(x-amz-[\w-]+|x-goog-[\w-]+|signature|expires|policy|key-pair-id|sig|se|st)=", re.IGNORECASE
+)
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+_URL_SAFE = "/%:@!$&'()*+,;=~"
+
+
+def is_http(url: str) -> bool:
+    return url.lower().startswith(("http://", "https://", "hf://", "blob:"))
+
+
+def hub_endpoint() -> str:
+    return (os.environ.get("HF_ENDPOINT") or _HUB).strip().rstrip("/")
+
+
+class Address(NamedTuple):
+    """A URL in parts. The query and the login are secrets, which `str` and `repr` leave out."""
+
+    origin: str
+    path: str
+    query: str = ""
+    login: str = ""
+    """An Authorization value, from `user:password@`."""
+
+    @classmethod
+    def parse(cls, url: str, *, is_directory: bool = False) -> Address:
+        """What a caller typed: a URL, an `hf://` name, or a link to a file's page on the Hub."""
+        if url[:5].lower() == "hf://":
+            url = _hub_url(url[5:], is_directory=is_directory)
+        address = cls.exact(url)
+        hub = hub_endpoint()
+        page = _HUB_PAGE.fullmatch(address.path)
+        if page and address.origin in (*_HUB_ORIGINS, hub):
+            resolved = cls.exact(f"{hub}{page[1]}/resolve{page[2]}")
+            return address._replace(origin=resolved.origin, path=resolved.path)
+        return address
+
+    @classmethod
+    def exact(cls, url: str) -> Address:
+        """A URL taken at its word."""
+        if url.startswith("blob:"):
+            return cls("blob:", url.removeprefix("blob:"))
+        try:
+            parts = urlsplit(url)
+            host, port = parts.hostname, parts.port
+        except ValueError:
+            host = None
+        if not host or parts.scheme not in _DEFAULT_PORTS or not host.isprintable():
+            raise TransportError("The URL is not a valid http:// or https:// address.")
+        origin = f"{parts.scheme}://" + (f"[{host}]" if ":" in host else host)
+        if port not in (None, _DEFAULT_PORTS[parts.scheme]):
+            origin += f":{port}"
+        login = ""
+        if parts.username is not None:
+            pair = unquote(f"{parts.username}:{parts.password or ''}")
+            login = "Basic " + b64encode(pair.encode()).decode()
+        path, query = _encode(parts.path, _URL_SAFE), _encode(parts.query, _URL_SAFE + "?[]")
+        return cls(origin, path or "/", query, login)
+
+    def __repr__(self) -> str:
+        return self.origin + self.path
+
+    @property
+    def url(self) -> str:
+        return self.origin + self.path + (f"?{self.query}" if self.query else "")
+
+    @property
+    def unsigned_query(self) -> str:
+        """The query without the parts that S3, Google and Azure use to sign a link."""
+        return "&".join(part for part in self.query.split("&") if not _SIGNATURE.match(part))
+
+    @property
+    def name(self) -> str:
+        return unquote(self.path.rpartition("/")[2])
+
+    @property
+    def is_on_hub(self) -> bool:
+        return self.origin == Address.exact(hub_endpoint()).origin
+
+    def parent(self) -> Address:
+        """The directory. A signature is for one file, so the query stays behind."""
+        return self._replace(path=self.path.rpartition("/")[0], query="")
+
+    def join(self, path: str) -> Address:
+        """The file at a contained `path`, each character of which is part of a file name."""
+        # A host that decodes twice must not find a way out either.
+        if ".." in re.split(r"[/\\;]", unquote(path)):
+            raise ContainmentError("a host could read the location as leaving the directory.")
+        return self._replace(path=f"{self.path.rstrip('/')}/{_encode(path, '/')}")
+
+
+def _encode(text: str, safe: str) -> str:
+    return percent_encode(text, safe, errors="surrogateescape")
+
+
+def _hub_url(name: str, *, is_directory: bool) -> str:
+    match = _HUB_NAME.fullmatch(name.partition("?")[0])
+    if not match or not (is_directory or (match["path"] or "").strip("/")):
+        raise TransportError(
+            "An hf:// name has the form hf://owner/repo[@revision]/path, "
+            "such as hf://Xenova/all-MiniLM-L6-v2/onnx/model.onnx."
+        )
+    revision = _encode(match["revision"] or "main", "%")
+    path = _encode(match["path"] or "/", "/%")
+    return f"{hub_endpoint()}/{match['repository']}/resolve/{revision}{path}"

@@ -1,0 +1,188 @@
+"""Moves bytes with urllib3. Calls block, so drivers run them on threads."""
+
+from __future__ import annotations
+
+import os
+import socket
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache, partial
+from ssl import SSLContext
+from threading import Lock
+from typing import Any
+from urllib.parse import unquote, urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import urllib3
+from urllib3.connection import HTTPConnection, HTTPSConnection
+from urllib3.exceptions import HTTPError, NewConnectionError, SSLError
+from urllib3.exceptions import TimeoutError as ClientTimeoutError
+
+from onnxfs._storage.http.transport import NoReplyError, Reply, stall_timeout
+from onnxfs._storage.platform import CONNECTIONS
+from onnxfs._vocabulary.cancellation import checkpoint, on_cancel
+from onnxfs._vocabulary.limits import KIB
+from onnxfs._vocabulary.ranges import Piece, extent
+from onnxfs._vocabulary.steps import Plan, ready
+
+_CHUNK = 256 * KIB
+"""Small enough to be copied out of the processor's cache."""
+
+_WORTH_DRAINING = 16 * KIB
+
+
+def _shut_down(sock: socket.socket | None) -> None:
+    if sock:
+        with suppress(OSError):
+            # The plain method, since an SSL socket's own would pull its state from the reader.
+            socket.socket.shutdown(sock, socket.SHUT_RDWR)
+
+
+class _Interruptible(HTTPConnection):
+    """Lets a cancellation end the wait for headers."""
+
+    def getresponse(self) -> urllib3.HTTPResponse:  # type: ignore[override]
+        with on_cancel(partial(_shut_down, self.sock)):
+            return super().getresponse()
+
+
+class _InterruptibleTls(_Interruptible, HTTPSConnection):
+    pass
+
+
+class _Pool(urllib3.HTTPConnectionPool):
+    ConnectionCls = _Interruptible
+
+
+class _TlsPool(urllib3.HTTPSConnectionPool):
+    ConnectionCls = _InterruptibleTls
+
+
+class NativeTransport:
+    """Honours the usual proxy variables, `SSL_CERT_FILE` and `REQUESTS_CA_BUNDLE`."""
+
+    def __init__(self) -> None:
+        self._managers: dict[tuple[int, str, str], urllib3.PoolManager] = {}
+        self._lock = Lock()
+
+    def get(self, url: str, headers: Mapping[str, str]) -> Plan[Reply]:
+        checkpoint()
+        try:
+            response = self._manager(url).urlopen(
+                "GET",
+                url,
+                headers={"user-agent": "onnxfs", **headers, "accept-encoding": "identity"},
+                redirect=False,
+                retries=False,
+                preload_content=False,
+                timeout=stall_timeout(),
+            )
+        except (HTTPError, OSError) as error:
+            failure = _translate(error)
+        else:
+            return ready(_NativeReply(response))
+        # Raised out here so that it carries no context: urllib3's errors quote the query.
+        checkpoint()
+        raise failure
+
+    def close(self) -> None:
+        for manager in self._managers.values():
+            for key in manager.pools.keys():  # noqa: SIM118 (the container does not iterate)
+                manager.pools[key].close()
+
+    def _manager(self, url: str) -> urllib3.PoolManager:
+        scheme, host, *_ = urlsplit(url)
+        # A forked process must not share its parent's sockets.
+        key = os.getpid(), scheme, host
+        with self._lock:
+            if key not in self._managers:
+                self._managers[key] = manager = _new_manager(scheme, host)
+                manager.pool_classes_by_scheme = {"http": _Pool, "https": _TlsPool}
+            return self._managers[key]
+
+
+def _new_manager(scheme: str, host: str) -> urllib3.PoolManager:
+    options: dict[str, Any] = {"maxsize": 4 * CONNECTIONS}
+    if scheme == "https":
+        options["ssl_context"] = _tls_context(
+            os.environ.get("REQUESTS_CA_BUNDLE"), os.environ.get("SSL_CERT_FILE")
+        )
+    proxies = getproxies()
+    proxy = proxies.get(scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(host):
+        return urllib3.PoolManager(**options)
+    parsed = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
+    login = urllib3.make_headers(proxy_basic_auth=parsed.auth and unquote(parsed.auth))
+    return urllib3.ProxyManager(parsed.url, proxy_headers=login, **options)
+
+
+@cache
+def _tls_context(bundle: str | None, _system_bundle: str | None) -> SSLContext:
+    """Loading certificates takes longer than a request, so it is done once for each setting."""
+    context = urllib3.util.create_urllib3_context()
+    context.load_default_certs()
+    if bundle:
+        context.load_verify_locations(bundle)
+    return context
+
+
+def _translate(error: Exception) -> NoReplyError:
+    if isinstance(error, NewConnectionError):
+        return NoReplyError("no connection could be made. Check the address and the network.")
+    if isinstance(error, (ClientTimeoutError, TimeoutError)):
+        return NoReplyError.stall()
+    if isinstance(error, SSLError):
+        return NoReplyError(f"TLS failed ({error}). SSL_CERT_FILE names a private authority.")
+    return NoReplyError(f"the connection broke ({type(error).__name__}).")
+
+
+class _NativeReply:
+    final_url = ""
+    hides_headers = False
+
+    def __init__(self, response: urllib3.BaseHTTPResponse) -> None:
+        self.status = response.status
+        self.position = 0
+        self.failure: NoReplyError | None = None
+        self._response = response
+
+    def header(self, name: str) -> str | None:
+        return self._response.headers.get(name)
+
+    def fill(self, pieces: list[Piece]) -> Plan[None]:
+        try:
+            with on_cancel(self._interrupt):
+                self._fill(pieces)
+        except (HTTPError, OSError) as error:
+            self.failure = _translate(error)
+        checkpoint()
+        return ready(None)
+
+    def close(self) -> None:
+        response = self._response
+        # A redirect's few bytes have come with its headers, and reading them saves the connection.
+        remaining = response.length_remaining
+        if self.status not in (200, 206) and remaining is not None and remaining < _WORTH_DRAINING:
+            response.drain_conn()
+        response.close()
+        response.release_conn()
+
+    def _fill(self, pieces: list[Piece]) -> None:
+        stop = extent(pieces)[1]
+        chunk, chunk_start = memoryview(b""), self.position
+        for offset, target in pieces:
+            filled, length = 0, len(target)
+            while filled < length or self.position < offset:
+                if offset + filled >= self.position:
+                    data = self._response.read(min(_CHUNK, stop - self.position))
+                    if not data:
+                        return
+                    chunk, chunk_start = memoryview(data), self.position
+                    self.position += len(data)
+                part = chunk[offset + filled - chunk_start :][: length - filled]
+                target[filled : filled + len(part)] = part
+                filled += len(part)
+
+    def _interrupt(self) -> None:
+        with suppress(ValueError, RuntimeError, OSError):
+            self._response.shutdown()

@@ -1,0 +1,119 @@
+"""What a reply's headers say, and whether to believe them. No I/O."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from time import time
+from typing import NamedTuple, TypeAlias
+
+from onnxfs._vocabulary.errors import Error, MissingDataError, TransportError, quote
+
+Headers: TypeAlias = Callable[[str], str | None]
+
+_NUMBER = r"([0-9]{1,19})"
+_CONTENT_RANGE = re.compile(rf"bytes[ =]\s*{_NUMBER}-{_NUMBER}/(?:{_NUMBER}|\*)", re.IGNORECASE)
+_RATE_LIMIT_RESET = re.compile(rf"\bt={_NUMBER}")
+
+
+class Extent(NamedTuple):
+    """What a 206 reply carries, given that it starts where it was asked to."""
+
+    stop: int | None
+    size: int | None
+    """The whole file's, if the reply tells."""
+
+
+class Validators(NamedTuple):
+    """What tells one version of a file from another."""
+
+    etag: str | None
+    modified: str | None
+
+    @classmethod
+    def of(cls, header: Headers) -> Validators:
+        etag = header("etag")
+        return cls(etag and etag.removeprefix("W/"), header("last-modified"))
+
+    def contradict(self, other: Validators) -> bool:
+        # Mirrors of one file agree on its ETag more often than on its date.
+        if self.etag and other.etag:
+            return self.etag != other.etag
+        return bool(self.modified and other.modified and self.modified != other.modified)
+
+
+def is_encoded(header: Headers) -> bool:
+    return (header("content-encoding") or "identity").strip().lower() != "identity"
+
+
+def content_length(header: Headers) -> int | None:
+    match = re.fullmatch(_NUMBER, (header("content-length") or "").strip())
+    return int(match[1]) if match else None
+
+
+def partial_extent(header: Headers, start: int, stop: int | None, *, hidden: bool) -> Extent:
+    """Check a 206 reply against the range that was asked for."""
+    length = content_length(header)
+    content_range = header("content-range")
+    if content_range is None:
+        if not hidden:
+            raise _untrustworthy("it has no Content-Range")
+        if length is None:
+            return Extent(stop, None)
+        if stop is not None and start + length > stop:
+            raise _untrustworthy("it is longer than the range asked for")
+        return Extent(start + length, start + length if stop is None else None)
+    match = _CONTENT_RANGE.fullmatch(content_range.strip())
+    if not match:
+        raise _untrustworthy(f"its Content-Range is {quote(content_range)}")
+    first, end, size = int(match[1]), int(match[2]) + 1, int(match[3]) if match[3] else None
+    if first != start or end <= first or (size is not None and end > size):
+        raise _untrustworthy(f"it gives {quote(content_range)} for a range from {start}")
+    if length is not None and length > end - first:
+        raise _untrustworthy("its Content-Length exceeds its Content-Range")
+    if size is None and stop is None:
+        size = end
+    return Extent(end if length is None else first + length, size)
+
+
+def requested_delay(header: Headers) -> float | None:
+    """How long a 429 or 5xx reply asks us to stay away."""
+    retry_after = (header("retry-after") or "").strip()
+    if re.fullmatch(rf"{_NUMBER}(\.[0-9]+)?", retry_after):
+        return float(retry_after)
+    if retry_after:
+        from email.utils import mktime_tz, parsedate_tz
+
+        try:
+            if date := parsedate_tz(retry_after):
+                return max(mktime_tz(date) - time(), 0)
+        except (ValueError, OverflowError, IndexError):
+            return None
+    reset = _RATE_LIMIT_RESET.search(header("ratelimit") or "")
+    return float(reset[1]) if reset else None
+
+
+def refusal(status: int, label: str, *, on_hub: bool) -> Error:
+    """The error for a status that asking again will not change."""
+    token = 'pass headers={"Authorization": "Bearer ..."}'
+    if on_hub:
+        token = f"set HF_TOKEN or {token}, and check the repository's name"
+    remedy = {
+        401: f"It needs a login: {token}.",
+        403: (
+            "Access is refused. If the link is signed, get a fresh one, and give the signature "
+            f"for data files in base=. If the model is gated, accept its terms and {token}."
+        ),
+    }.get(status, "Check the URL.")
+    if status in (404, 410):
+        return MissingDataError(
+            f"{label} was not found (HTTP {status}). Check the URL. "
+            "If a data file has another name or place, give it with files= or base=."
+        )
+    return TransportError(f"{label} gave HTTP {status}. {remedy}")
+
+
+def _untrustworthy(reason: str) -> TransportError:
+    return TransportError(
+        f"a range reply cannot be trusted: {reason}. Download the file and open the copy."
+    )

@@ -1,0 +1,57 @@
+"""What the rules of HTTP need from whatever moves the bytes."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import Protocol
+
+from onnxfs._vocabulary.ranges import Piece
+from onnxfs._vocabulary.steps import Plan
+
+
+def stall_timeout() -> float:
+    """Seconds without a byte after which a request is given up."""
+    return float(os.environ.get("ONNXFS_TIMEOUT") or 30)
+
+
+class NoReplyError(Exception):
+    """No headers came. The message never holds a URL, which might be signed."""
+
+    def __init__(self, reason: str, *, stalled: bool = False) -> None:
+        super().__init__(reason)
+        self.stalled = stalled
+
+    @classmethod
+    def stall(cls) -> NoReplyError:
+        reason = f"it timed out after {stall_timeout():g} s of silence. ONNXFS_TIMEOUT sets that."
+        return cls(reason, stalled=True)
+
+
+class Reply(Protocol):
+    """A response whose body is still to be read."""
+
+    status: int
+    final_url: str
+    """Where redirects ended, if the transport had to follow them itself. Otherwise empty."""
+    hides_headers: bool
+    """Whether CORS may have hidden headers that the host sent."""
+    position: int
+    """The file offset of the body's next byte. Set by whoever has checked the headers."""
+    failure: NoReplyError | None
+    """Why the body broke off, if it did not end as it should."""
+
+    def header(self, name: str) -> str | None: ...
+
+    def fill(self, pieces: list[Piece]) -> Plan[None]:
+        """Advance through pieces that are in order, skipping between them, until the body ends."""
+
+    def close(self) -> None:
+        """Stop the request. After this no buffer is written to."""
+
+
+class Transport(Protocol):
+    def get(self, url: str, headers: Mapping[str, str]) -> Plan[Reply]:
+        """Send one GET, or raise `NoReplyError`."""
+
+    def close(self) -> None: ...

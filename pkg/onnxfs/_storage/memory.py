@@ -1,0 +1,80 @@
+"""Sources that the caller already holds: a buffer, or an open file object."""
+
+from __future__ import annotations
+
+import os
+from threading import Lock
+from typing import Any, BinaryIO
+
+from onnxfs._storage.meter import Meter
+from onnxfs._storage.source import Source, closed_error
+from onnxfs._vocabulary.errors import changed
+from onnxfs._vocabulary.limits import KIB, MIB
+from onnxfs._vocabulary.ranges import Piece, cut, extent, runs
+from onnxfs._vocabulary.steps import Plan, ready
+
+_STEP = 4 * MIB
+
+
+class MemorySource(Source):
+    """A buffer, used where it lies."""
+
+    def __init__(self, label: str, data: Any, meter: Meter) -> None:
+        view = memoryview(data)
+        if not (view.c_contiguous and view.nbytes):
+            view = memoryview(view.tobytes())
+        self._data: memoryview | None = view.cast("B").toreadonly()
+        super().__init__(label, view.nbytes, meter)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return MemorySource, (self.label, bytes(self.view(0, self.size)), self.meter)
+
+    def read(self, pieces: list[Piece]) -> Plan[None]:
+        data = self.view(0, self.size)
+        for run in runs(pieces, 0, _STEP):
+            for offset, target in run:
+                target[:] = data[offset : offset + len(target)]
+            start, stop = extent(run)
+            self._account(start, stop - start)
+        return ready(None)
+
+    def view(self, offset: int, length: int) -> memoryview:
+        if (data := self._data) is None:
+            raise closed_error()
+        return data[offset : offset + length]
+
+    def close(self) -> None:
+        self._data = None
+
+
+class StreamSource(Source):
+    """A seekable file object that has no descriptor of its own, such as a zip member."""
+
+    read_ahead = 64 * KIB
+
+    def __init__(self, label: str, stream: BinaryIO, meter: Meter) -> None:
+        self._stream = stream
+        self._lock = Lock()
+        position = stream.tell()
+        stream.seek(0, os.SEEK_END)
+        super().__init__(label, stream.tell(), meter)
+        stream.seek(position)
+
+    def read(self, pieces: list[Piece]) -> Plan[None]:
+        # In order, since a compressed stream starts over to seek backwards.
+        for run in runs(pieces, 0, self.size):
+            for offset, target in cut(run, _STEP):
+                target[:] = self._read_exactly(offset, len(target))
+                self._account(offset, len(target))
+        return ready(None)
+
+    def _read_exactly(self, offset: int, length: int) -> bytes:
+        parts = []
+        with self._lock:
+            self._stream.seek(offset)
+            while length and (part := self._stream.read(length)):
+                parts.append(part)
+                length -= len(part)
+        if length:
+            raise changed(self.label)
+        return b"".join(parts)

@@ -1,0 +1,77 @@
+"""Opens URLs for one model: HTTP by our own rules, any other scheme through fsspec."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from onnxfs._storage.directory import Directory
+from onnxfs._storage.http.address import Address, is_http
+from onnxfs._storage.http.client import Client
+from onnxfs._storage.http.source import HttpSource
+from onnxfs._storage.meter import Meter
+from onnxfs._storage.opener import Options, Place
+from onnxfs._storage.remote import RemoteSource
+from onnxfs._storage.source import Source
+from onnxfs._vocabulary.steps import Plan, ready
+
+if TYPE_CHECKING:
+    from onnxfs._storage.cache import Cache
+
+
+class Network:
+    """What a model's remote files share: connections, credentials and the cache."""
+
+    def __init__(self, meter: Meter, options: Options) -> None:
+        self._meter = meter
+        self._options = options
+        self._client = Client(meter, options.headers or {}, single_pass=options.single_pass)
+
+    def file(self, url: str) -> Place:
+        if not is_http(url):
+            from onnxfs._storage.object_store import Folder
+
+            folder, name = Folder.holding(url)
+            return Place(self._from_store(url), name, self.directory(folder.url))
+        address = Address.parse(url)
+        self._client.claim_headers(address)
+        directory = _UrlDirectory(self._from_http, address.parent().join)
+        return Place(self._from_http(address), address.name, directory)
+
+    def directory(self, url: str) -> Directory:
+        if not is_http(url):
+            from onnxfs._storage.object_store import Folder
+
+            return _UrlDirectory(self._from_store, Folder(url).join)
+        address = Address.parse(url, is_directory=True)
+        self._client.claim_headers(address)
+        return _UrlDirectory(self._from_http, address.join)
+
+    def close(self) -> None:
+        self._client.close()
+
+    @cached_property
+    def _cache(self) -> Cache | None:
+        if not self._options.cache:
+            return None
+        from onnxfs._storage.cache import open_cache
+
+        return open_cache(self._options.cache)
+
+    def _from_http(self, address: Address) -> Source:
+        return RemoteSource(HttpSource(address, self._client), self._cache)
+
+    def _from_store(self, url: str) -> Source:
+        from onnxfs._storage.object_store import StoreSource
+
+        return RemoteSource(StoreSource(url, self._meter), self._cache)
+
+
+class _UrlDirectory(Directory):
+    def __init__(self, open_url: Callable[[Any], Source], join: Callable[[str], Any]) -> None:
+        self._open_url = open_url
+        self._join = join
+
+    def open(self, path: str) -> Plan[Source]:
+        return ready(self._open_url(self._join(path)))

@@ -1,0 +1,137 @@
+"""Files in any store that fsspec knows, such as `s3://`."""
+
+from __future__ import annotations
+
+import re
+from functools import cached_property
+from time import perf_counter
+from typing import Any, NamedTuple
+
+from onnxfs._storage.link import Link
+from onnxfs._storage.meter import Meter
+from onnxfs._storage.remote import Origin
+from onnxfs._vocabulary.cancellation import checkpoint
+from onnxfs._vocabulary.errors import (
+    ContainmentError,
+    MissingDataError,
+    TransportError,
+    UnsupportedError,
+    changed,
+    quote,
+)
+from onnxfs._vocabulary.limits import KIB, MIB
+from onnxfs._vocabulary.optional import require
+from onnxfs._vocabulary.ranges import Piece, cut, extent, runs
+from onnxfs._vocabulary.steps import Plan, ready, together
+
+_STEP = 8 * MIB
+_VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "LastModified", "updated", "created", "CRC")
+_SECRETS = re.compile(r"(?<=://)[^/]*@|\?[^:]*")
+
+
+class Folder(NamedTuple):
+    """A directory in a store. In a chained URL, the path is that of the first link."""
+
+    url: str
+
+    @classmethod
+    def holding(cls, url: str) -> tuple[Folder, str]:
+        """The folder of a file, and the file's name."""
+        first, chain, rest = url.partition("::")
+        scheme, _, path = first.partition("://")
+        folder, _, name = path.rpartition("/")
+        return cls(f"{scheme}://{folder}{chain}{rest}"), name
+
+    def join(self, path: str) -> str:
+        if "::" in path or "?" in path:
+            raise ContainmentError("fsspec would read the location as more than a path.")
+        first, chain, rest = self.url.partition("::")
+        return f"{first}{'' if first.endswith('/') else '/'}{path}{chain}{rest}"
+
+
+class StoreSource(Origin):
+    """Stores have no common conditional read, so the version is checked after each batch."""
+
+    def __init__(self, url: str, meter: Meter) -> None:
+        super().__init__(_SECRETS.sub("", url), -1, meter)
+        self.link = Link()
+        self._url = url
+        self._identity: tuple[str, ...] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        pin = {"size": self.size, "_identity": self._identity}
+        return StoreSource, (self._url, self.meter), pin
+
+    @property
+    def pinned(self) -> bool:
+        return self._identity is not None
+
+    @property
+    def version(self) -> str | None:
+        return repr((self._url, self.size, self._identity)) if self._identity else None
+
+    def expect(self, start: int, stop: int | None) -> Plan[None]:
+        return ready(None) if self.pinned else self.confirm()
+
+    def confirm(self) -> Plan[None]:
+        store, path = self._store
+        store.invalidate_cache(path)
+        started = perf_counter()
+        info = self._call("info")
+        self.link.replied(perf_counter() - started)
+        identity = tuple(str(info[key]) for key in _VERSION_KEYS if key in info)
+        if info["type"] != "file":
+            raise MissingDataError(f"{quote(self.label)} is a directory. Name a file in it.")
+        if self.pinned and (identity, info["size"]) != (self._identity, self.size):
+            raise changed(self.label)
+        self.size, self._identity = info["size"], identity
+        return ready(None)
+
+    def read(self, pieces: list[Piece]) -> Plan[None]:
+        batches = runs(cut(pieces, _STEP), 64 * KIB, _STEP)
+        # Only the asynchronous implementations are known to be safe on several threads.
+        width = self.link.connections if self._store[0].async_impl else 1
+        try:
+            yield from together([self._read_run(run) for run in batches], width)
+        except TransportError:
+            yield from self.confirm()
+            raise
+        yield from self.confirm()
+
+    @cached_property
+    def _store(self) -> tuple[Any, str]:
+        fsspec = require("fsspec", f"Opening {quote(self.label)}")
+        try:
+            store, path = fsspec.url_to_fs(self._url)
+        except (ImportError, ValueError) as error:
+            reason = str(error).replace(self._url, self.label)
+            raise UnsupportedError(f"{quote(self.label)} cannot be opened: {reason}") from None
+        return store, path
+
+    def _read_run(self, run: list[Piece]) -> Plan[None]:
+        yield from ()
+        start, stop = extent(run)
+        started = perf_counter()
+        data = memoryview(self._call("cat_file", start=start, end=stop))
+        self.link.transferred(len(data), perf_counter() - started)
+        if len(data) != stop - start:
+            raise changed(self.label)
+        for offset, target in run:
+            target[:] = data[offset - start : offset - start + len(target)]
+        self._account(start, stop - start, requests=0)
+
+    def _call(self, method: str, **options: int) -> Any:
+        checkpoint()
+        store, path = self._store
+        self.meter.count(1, 0)
+        try:
+            return getattr(store, method)(path, **options)
+        except FileNotFoundError:
+            if self.pinned:
+                raise changed(self.label) from None
+            raise MissingDataError(f"{quote(self.label)} was not found. Check the URL.") from None
+        except Exception as error:
+            raise TransportError(
+                f"{quote(self.label)} failed ({type(error).__name__}). "
+                "Check the store's credentials and endpoint."
+            ) from None
