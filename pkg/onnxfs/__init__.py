@@ -1,0 +1,85 @@
+"""Open any ONNX model where it lies, and read only the bytes you ask for.
+
+    model = onnxfs.open("hf://Xenova/all-MiniLM-L6-v2/onnx/model.onnx")
+    rows = model.initializers["embeddings.word_embeddings.weight"][100:110]
+
+Every call that does I/O has an `_async` twin with the same arguments and results.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from onnxfs._api.model import Model
+from onnxfs._api.opening import (
+    clear_cache,
+    clear_cache_async,
+    load_weights,
+    load_weights_async,
+    open,
+    open_async,
+)
+from onnxfs._api.tensor import Tensor
+from onnxfs._format.signature import ValueInfo
+from onnxfs._storage.meter import Progress, Stats
+from onnxfs._storage.mounts import mount, unmount
+from onnxfs._storage.platform import Environment, environment
+from onnxfs._vocabulary.errors import (
+    ContainmentError,
+    Error,
+    FormatError,
+    LimitError,
+    MissingDataError,
+    SourceChangedError,
+    TransportError,
+    UnsupportedError,
+)
+
+if TYPE_CHECKING:
+    from onnxfs._storage.mapping import MappedFile, map_file
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ContainmentError",
+    "Environment",
+    "Error",
+    "FormatError",
+    "LimitError",
+    "MappedFile",
+    "MissingDataError",
+    "Model",
+    "Progress",
+    "SourceChangedError",
+    "Stats",
+    "Tensor",
+    "TransportError",
+    "UnsupportedError",
+    "ValueInfo",
+    "clear_cache",
+    "clear_cache_async",
+    "environment",
+    "load_weights",
+    "load_weights_async",
+    "map_file",
+    "mount",
+    "open",
+    "open_async",
+    "unmount",
+]
+
+# Pyodide compiles each module from source, so these wait until they are used.
+_LAZY = {
+    "MappedFile": "onnxfs._storage.mapping",
+    "map_file": "onnxfs._storage.mapping",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'onnxfs' has no attribute {name!r}")
+        return getattr(import_module(_LAZY[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""The public objects, and the bridges to onnx and ONNX Runtime."""

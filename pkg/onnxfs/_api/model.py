@@ -1,0 +1,219 @@
+"""An opened model."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+from onnxfs._api.tensor import Tensor
+from onnxfs._format import signature
+from onnxfs._format.catalog import Catalog
+from onnxfs._format.records import Record
+from onnxfs._format.schema import GraphTag
+from onnxfs._format.signature import ValueInfo
+from onnxfs._plans.drivers import blocking, run, twin
+from onnxfs._plans.files import Files
+from onnxfs._plans.read import read_arrays
+from onnxfs._storage.meter import Stats
+from onnxfs._vocabulary.errors import Error, quote
+from onnxfs._vocabulary.memory import Array
+from onnxfs._vocabulary.steps import Plan
+
+if TYPE_CHECKING:
+    import onnx
+
+
+class Tensors(Mapping[str, Tensor]):
+    """A read-only mapping that suggests the key you meant."""
+
+    def __init__(self, records: Mapping[str, Record], files: Files) -> None:
+        self._tensors = {key: Tensor(record, files) for key, record in records.items()}
+
+    def __getitem__(self, key: str) -> Tensor:
+        if (tensor := self._tensors.get(key)) is None:
+            raise _no_such_tensor(key, self._tensors)
+        return tensor
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self._tensors.get(key, default)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._tensors
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._tensors)
+
+    def __len__(self) -> int:
+        return len(self._tensors)
+
+    def __repr__(self) -> str:
+        return repr(self._tensors)
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(self._tensors)
+
+
+class Model:
+    """The structure of a model, and its files, pinned as they were when opened.
+
+    Attributes do no I/O. Reads may run on several threads or tasks at once. A model pickles by
+    reference, so another process can read from the same versions of its files.
+    """
+
+    def __init__(self, catalog: Catalog, files: Files) -> None:
+        self._catalog = catalog
+        self._files = files
+
+    @property
+    def source(self) -> str:
+        """The path or URL of the model file, without any query or login."""
+        return self._files.model.label
+
+    @property
+    def size(self) -> int:
+        """The size of the model file, without its data files."""
+        return self._catalog.outline.size
+
+    @cached_property
+    def initializers(self) -> Mapping[str, Tensor]:
+        """The main graph's initializers by name, in file order."""
+        return Tensors(self._catalog.initializers, self._files)
+
+    @cached_property
+    def tensors(self) -> Mapping[str, Tensor]:
+        """Every tensor: initializers by name, others by place, such as `node[3].value`."""
+        return Tensors(self._records, self._files)
+
+    @cached_property
+    def inputs(self) -> list[ValueInfo]:
+        """What a run must be fed. Inputs that an initializer supplies are left out."""
+        values = signature.values(self._catalog.outline, GraphTag.INPUT)
+        return [value for value in values if value.name not in self._catalog.initializers]
+
+    @cached_property
+    def outputs(self) -> list[ValueInfo]:
+        return signature.values(self._catalog.outline, GraphTag.OUTPUT)
+
+    @cached_property
+    def opsets(self) -> dict[str, int]:
+        """The version of each operator domain. ONNX's own domain is `""`."""
+        return signature.opsets(self._catalog.outline)
+
+    @cached_property
+    def metadata(self) -> dict[str, str]:
+        """The model's `metadata_props`."""
+        return signature.metadata(self._catalog.outline)
+
+    @cached_property
+    def ir_version(self) -> int:
+        return signature.ir_version(self._catalog.outline)
+
+    @cached_property
+    def producer(self) -> str:
+        """The name and version of the program that wrote the model."""
+        return signature.producer(self._catalog.outline)
+
+    @cached_property
+    def operators(self) -> dict[str, int]:
+        """How often each operator occurs, commonest first, subgraphs and functions included."""
+        catalog = self._catalog
+        nodes = (catalog.node(site) for site in catalog.sites() if site.kind == "Node")
+        names = (f"{node.domain}.{node.op_type}" if node.domain else node.op_type for node in nodes)
+        return dict(Counter(names).most_common())
+
+    @property
+    def files(self) -> list[str]:
+        """Each data file that any tensor names, once, relative to the model's directory."""
+        return self._files.paths
+
+    @property
+    def stats(self) -> Stats:
+        """Requests and bytes so far."""
+        return self._files.model.meter.stats
+
+    @blocking
+    def read(
+        self, names: Iterable[str] | None = None, *, copy: bool = True
+    ) -> Plan[dict[str, Array]]:
+        """Arrays for these keys of `tensors`, by default for every initializer.
+
+        Neighbouring ranges are merged and read concurrently. `copy` is as for `Tensor.numpy`.
+        """
+        records = self._catalog.initializers
+        if names is not None:
+            keys = [names] if isinstance(names, str) else names
+            records = {key: records.get(key) or self._record(key) for key in keys}
+        arrays = yield from read_arrays(self._files, list(records.values()), copy=copy)
+        return dict(zip(records, arrays, strict=True))
+
+    read_async = twin(read)
+
+    @blocking
+    def to_onnx(self, *, weights: bool = True) -> Plan[onnx.ModelProto]:
+        """The model as an `onnx.ModelProto` with every tensor loaded.
+
+        With `weights=False`, large tensors are external references instead, to the data files or
+        to the model file itself, and are not read.
+        """
+        from onnxfs._api.proto_export import to_proto
+
+        return to_proto(self._catalog, self._files, weights=weights)
+
+    to_onnx_async = twin(to_onnx)
+
+    @blocking
+    def verify(self) -> Plan[list[Error]]:
+        """Every problem with the tensors and their files, as the errors that reading would raise.
+
+        Reads values in typed fields, and the whole of each file that has a `checksum`.
+        """
+        from onnxfs._plans.verify import verify
+
+        return verify(self._catalog, self._files)
+
+    verify_async = twin(verify)
+
+    def close(self) -> None:
+        """Release files and connections. Arrays already returned stay valid."""
+        self._files.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        run(self._files.pin_remote(self._catalog.external_records()), "read_async")
+        return Model, (self._catalog, self._files)
+
+    def __repr__(self) -> str:
+        records = self._catalog.initializers.values()
+        size = sum(record.nbytes for record in records)
+        return f"<onnxfs.Model {quote(self.source)}: {len(records):,} initializers, {size:,} bytes>"
+
+    @cached_property
+    def _records(self) -> dict[str, Record]:
+        return {entry.key: entry.record for entry in self._catalog.entries}
+
+    def _record(self, key: str) -> Record:
+        if key not in self._records:
+            raise _no_such_tensor(key, self._records)
+        return self._records[key]
+
+
+def _no_such_tensor(key: object, keys: Iterable[str]) -> KeyError:
+    from difflib import get_close_matches
+    from itertools import islice
+
+    near = get_close_matches(str(key), list(islice(keys, 2000)), n=1)
+    hint = f" Did you mean {quote(near[0])}?" if near else ""
+    return KeyError(f"The model has no tensor {quote(str(key))}.{hint}")

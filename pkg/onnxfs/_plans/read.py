@@ -1,0 +1,173 @@
+"""Reads tensors into arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from onnxfs._format.packing import to_array
+from onnxfs._format.records import Record
+from onnxfs._plans.files import Files, check_aliasing
+from onnxfs._storage.source import Source
+from onnxfs._vocabulary import dtypes
+from onnxfs._vocabulary.errors import Error
+from onnxfs._vocabulary.limits import KIB
+from onnxfs._vocabulary.memory import Array, aligned_copy, allocate
+from onnxfs._vocabulary.ranges import Piece, Span, union
+from onnxfs._vocabulary.steps import Plan, together
+
+_FIRST_REQUEST_GAP = 64 * KIB
+
+
+def read_arrays(files: Files, records: Sequence[Record], *, copy: bool) -> Plan[list[Array]]:
+    """The values of tensors, with neighbouring reads merged."""
+    groups = files.group(records)
+    _check_types(records)
+    with files.model.meter.task(sum(record.nbytes for record in records)):
+        plans = [_read_stored(files, group, copy=copy) for group in groups]
+        stored: dict[Record, memoryview] = {}
+        for found in (yield from together(plans, files.width)):
+            stored.update(found)
+        yield from files.vouch()
+    # Each packed buffer is let go as soon as it has been unpacked.
+    arrays = {record: decode(record, stored.pop(record)) for record in list(stored)}
+    if not copy:
+        for array in arrays.values():
+            array.flags.writeable = False
+    return [arrays[record] for record in records]
+
+
+def read_raw(files: Files, record: Record) -> Plan[memoryview]:
+    """A tensor's bytes in `raw_data`'s layout, however it is stored."""
+    (group,) = files.group([record])
+    with files.model.meter.task(record.nbytes):
+        stored = yield from _read_stored(files, group, copy=True)
+        yield from files.vouch()
+    return to_raw(record, stored[record])
+
+
+def read_selection(files: Files, record: Record, index: Any, *, copy: bool) -> Plan[Any]:
+    """`array[index]`, from no more of the tensor than it takes."""
+    from onnxfs._format.selection import select
+
+    (group,) = files.group([record])
+    _check_types(group)
+    if record.encoded is not None:
+        (whole,) = yield from read_arrays(files, group, copy=True)
+        return _own(whole[index], whole, copy=copy)
+    selection = select(record.shape, record.type.bits, index)
+    spans = [(record.offset + start, record.offset + stop) for start, stop in selection.spans]
+    with files.model.meter.task(sum(stop - start for start, stop in spans)):
+        source = yield from files.source(group, _first_request(spans))
+        try:
+            if not copy and (view := _mapped(source, record)) is not None:
+                return to_array(view, record.type, record.shape)[index]
+            pieces: list[Piece] = []
+            raw = _gather(spans, pieces)
+            yield from source.read(pieces)
+        finally:
+            source.settle()
+        yield from files.vouch()
+    block = to_array(raw, record.type, selection.shape)
+    return _own(block[selection.terms], block, copy=copy)
+
+
+def decode(record: Record, stored: memoryview) -> Array:
+    """The array that a tensor's stored bytes stand for. It may take over their buffer."""
+    if record.type is not dtypes.STRING:
+        return to_array(to_raw(record, stored), record.type, record.shape)
+    from onnxfs._format.typed import decode_strings
+
+    try:
+        return decode_strings(record, bytes(stored))
+    except Error as error:
+        raise record.blame(error) from None
+
+
+def to_raw(record: Record, stored: memoryview) -> memoryview:
+    if record.encoded is None:
+        return stored
+    from onnxfs._format.typed import decode_numbers
+
+    try:
+        return decode_numbers(record, bytes(stored))
+    except Error as error:
+        raise record.blame(error) from None
+
+
+def _check_types(records: Sequence[Record]) -> None:
+    """Find out before reading if an array cannot be made."""
+    for type_, record in {record.type: record for record in records}.items():
+        try:
+            dtypes.to_numpy(type_)
+        except Error as error:
+            raise record.blame(error) from None
+
+
+def _read_stored(
+    files: Files, records: list[Record], *, copy: bool
+) -> Plan[dict[Record, memoryview]]:
+    """The stored bytes of tensors that share a file."""
+    first = (0, 1)
+    if not files.is_pinned(records[0]):
+        first = _first_request([span for record in records for span in record.spans])
+    source = yield from files.source(records, first)
+    try:
+        stored = {} if copy else {record: _mapped(source, record) for record in records}
+        unread = [record for record in records if stored.get(record) is None]
+        if unread:
+            check_aliasing(unread, source)
+        pieces: list[Piece] = []
+        buffers = {record: _buffer(record, pieces) for record in unread}
+        yield from source.read(pieces)
+    finally:
+        source.settle()
+    return {record: view for record, view in stored.items() if view is not None} | buffers
+
+
+def _buffer(record: Record, pieces: list[Piece]) -> memoryview:
+    try:
+        if record.encoded is not None:
+            return _gather(record.encoded, pieces)
+        buffer = allocate(record.nbytes)
+    except Error as error:
+        raise record.blame(error) from None
+    pieces.append((record.offset, buffer))
+    return buffer
+
+
+def _gather(spans: list[Span], pieces: list[Piece]) -> memoryview:
+    """A buffer for spans end to end. The pieces that will fill it are added to `pieces`."""
+    buffer = allocate(sum(stop - start for start, stop in spans))
+    position = 0
+    for start, stop in spans:
+        pieces.append((start, buffer[position : position + stop - start]))
+        position += stop - start
+    return buffer
+
+
+def _first_request(spans: list[Span]) -> Span:
+    return next(iter(union(spans, _FIRST_REQUEST_GAP)), (0, 1))
+
+
+def _mapped(source: Source, record: Record) -> memoryview | None:
+    """The tensor's bytes where they lie, if an array over them would be aligned."""
+    if record.encoded is not None or record.type.bits < 8:
+        return None
+    view = source.view(record.offset, record.nbytes)
+    if view is None or np.frombuffer(view, np.uint8).ctypes.data % record.type.alignment:
+        return None
+    return view
+
+
+def _own(result: Any, block: Array, *, copy: bool) -> Any:
+    """`result` as an array that is aligned, and keeps no more memory alive than its own."""
+    if not isinstance(result, np.ndarray):
+        return result
+    is_all_of_block = result.size == block.size and np.may_share_memory(result, block)
+    if not (is_all_of_block and result.flags.c_contiguous):
+        result = aligned_copy(result)
+    result.flags.writeable = copy
+    return result
