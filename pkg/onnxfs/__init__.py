@@ -35,6 +35,9 @@ from onnxfs._vocabulary.errors import (
 )
 
 if TYPE_CHECKING:
+    from onnxfs._api.runtime.session import Session
+    from onnxfs._api.saving import save, save_async, save_blobs, save_blobs_async
+    from onnxfs._api.summary import Summary
     from onnxfs._storage.mapping import MappedFile, map_file
 
 __version__ = "0.1.0"
@@ -49,8 +52,10 @@ __all__ = [
     "MissingDataError",
     "Model",
     "Progress",
+    "Session",
     "SourceChangedError",
     "Stats",
+    "Summary",
     "Tensor",
     "TransportError",
     "UnsupportedError",
@@ -64,13 +69,20 @@ __all__ = [
     "mount",
     "open",
     "open_async",
+    "save",
+    "save_async",
+    "save_blobs",
+    "save_blobs_async",
     "unmount",
 ]
 
 # Pyodide compiles each module from source, so these wait until they are used.
 _LAZY = {
     "MappedFile": "onnxfs._storage.mapping",
+    "Session": "onnxfs._api.runtime.session",
+    "Summary": "onnxfs._api.summary",
     "map_file": "onnxfs._storage.mapping",
+    **dict.fromkeys(("save", "save_async", "save_blobs", "save_blobs_async"), "onnxfs._api.saving"),
 }
 
 if not TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import DTypeLike
 
@@ -13,6 +13,9 @@ from onnxfs._plans.read import read_arrays, read_raw, read_selection
 from onnxfs._vocabulary.errors import quote
 from onnxfs._vocabulary.memory import Array
 from onnxfs._vocabulary.steps import Plan
+
+if TYPE_CHECKING:
+    from onnxfs._api.summary import Summary
 
 
 class Tensor:
@@ -92,6 +95,15 @@ class Tensor:
         return bytes((yield from read_raw(self._files, self._record)))
 
     tobytes_async = twin(tobytes)
+
+    @blocking
+    def summary(self, *, bins: int = 64) -> Plan[Summary]:
+        """Statistics, a histogram and a heat map. Reads each byte once, a block at a time."""
+        from onnxfs._api.summary import summarize
+
+        return summarize(self._files, self._record, bins)
+
+    summary_async = twin(summary)
 
     def __getitem__(self, index: Any) -> Array:
         return self.numpy((None,) if index is None else index)
