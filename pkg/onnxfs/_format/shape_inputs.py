@@ -155,7 +155,8 @@ def _value_name(catalog: Catalog, record: Record, site: Site) -> str | None:
     if any(step.field in ("training_info", "attribute_proto") for step in lineage):
         return None
     if site.field == "initializer":
-        return record.name
+        # onnx.load passes over the initializers of a subgraph within a function.
+        return None if lineage[0].kind == "Function" else record.name
     if site.field == "t" and (node := catalog.node(lineage[-3])).op_type == "Constant":
         return "".join(node.outputs[:1])
     return None

@@ -1,0 +1,68 @@
+"""The contract of everything that a model is saved into."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from typing import Literal, Protocol, TypeAlias
+
+from onnxfs._storage.source import Source
+from onnxfs._vocabulary.steps import Plan
+
+Kind: TypeAlias = Literal["absent", "file", "other"]
+
+
+class Sink(Protocol):
+    """A new file, written from front to back."""
+
+    block_size: int
+    """How much to write at a time."""
+
+    def write(self, data: memoryview) -> Plan[None]:
+        """Append `data`, which the caller may then reuse."""
+
+    def finish(self) -> Plan[None]:
+        """Complete the file, or raise if it could not be stored."""
+
+
+class Destination(ABC):
+    """One folder, while one model is saved into it. Whatever fails raises `OSError`."""
+
+    @abstractmethod
+    def lock(self, key: str) -> Plan[None]:
+        """Wait until no other save holds `key` here, and hold it until `close`."""
+
+    @abstractmethod
+    def names(self) -> Plan[list[str]]:
+        """What the folder holds."""
+
+    @abstractmethod
+    def kind(self, name: str) -> Plan[Kind]:
+        """What has this name. A link counts as a file, since it is the link that is replaced."""
+
+    @abstractmethod
+    def open(self, name: str) -> Plan[Source | None]:
+        """The file that `name` leads to, if there is one. The caller closes it."""
+
+    def follow(self, name: str) -> str:
+        """Where a link ends, from this folder. Any other name is its own end."""
+        return name
+
+    @abstractmethod
+    def create(self, name: str, size: int) -> Plan[Sink]:
+        """Start a file under an unused name. One file is written at a time."""
+
+    @abstractmethod
+    def rename(self, name: str, new_name: str) -> Plan[None]:
+        """Put a file in the place of whatever has `new_name`, in one step."""
+
+    @abstractmethod
+    def remove(self, name: str) -> Plan[None]:
+        """Remove a file, if it is there."""
+
+    @abstractmethod
+    def close(self, litter: Collection[str]) -> Plan[None]:
+        """Drop any unfinished file, try to remove `litter`, and unlock.
+
+        The work starts with the call, so a cancelled caller need not run the plan.
+        """
