@@ -18,8 +18,9 @@ _DOUBT = 0.8
 
 _FADING = 0.85
 _MOST_FOLLOWERS = 16
+_LEAST_CHANCE = 0.1
 
-_Context = tuple[int, ...]
+Context = tuple[int, ...]
 
 
 class Stride(NamedTuple):
@@ -43,11 +44,20 @@ class Guess(NamedTuple):
 
 class Rhythm:
     def __init__(self) -> None:
-        self._recent: _Context = ()
-        self._followers: dict[_Context, dict[int, Stride]] = {}
+        self.mean_size = 0.0
+        self._seen: set[int] = set()
+        self._followers: dict[Context, dict[int, Stride]] = {}
 
-    def observe(self, lead: int, size: int) -> None:
-        for context in self._contexts(self._recent):
+    def observe(self, recent: Context, lead: int, start: int, stop: int) -> Context:
+        """Learn from a payload that came after `recent` ones, and return the context it leaves."""
+        if start not in self._seen:
+            self._seen.add(start)
+            self.mean_size += (stop - start - self.mean_size) / len(self._seen)
+            self._count(recent, lead, stop - start)
+        return _extended(recent, stop - start)
+
+    def _count(self, recent: Context, lead: int, size: int) -> None:
+        for context in self._contexts(recent):
             followers = self._followers.get(context, {})
             weight = followers.pop(size).chance if size in followers else 0.0
             kept = list(followers.values())[-_MOST_FOLLOWERS:]
@@ -55,11 +65,10 @@ class Rhythm:
                 **{old.size: old._replace(chance=old.chance * _FADING) for old in kept},
                 size: Stride(weight * _FADING + 1, lead, size),
             }
-        self._recent = (*self._recent, size)[-_ORDERS[0] :]
 
-    def guesses(self, start: int, least_chance: float) -> Iterator[Guess]:
+    def guesses(self, recent: Context, start: int) -> Iterator[Guess]:
         """From `start`, where the last payload ended, the likeliest places first."""
-        frontier = [(-1.0, start, self._recent)]
+        frontier = [(-1.0, start, recent)]
         while frontier:
             rank, position, recent = heappop(frontier)
             strides = self._strides(recent)
@@ -67,11 +76,11 @@ class Rhythm:
             gain = sum(stride.chance * stride.size for stride in strides) / known
             yield Guess(-rank, position, max(strides).lead if strides else 0, gain)
             for chance, lead, size in strides:
-                if -rank * chance >= least_chance:
-                    after = (*recent, size)[-_ORDERS[0] :]
+                if -rank * chance >= _LEAST_CHANCE:
+                    after = _extended(recent, size)
                     heappush(frontier, (rank * chance, position + lead + size, after))
 
-    def _strides(self, recent: _Context) -> list[Stride]:
+    def _strides(self, recent: Context) -> list[Stride]:
         blended: dict[int, Stride] = {}
         unassigned = 1.0
         for context in self._contexts(recent):
@@ -84,5 +93,9 @@ class Rhythm:
         return list(blended.values())
 
     @staticmethod
-    def _contexts(recent: _Context) -> list[_Context]:
+    def _contexts(recent: Context) -> list[Context]:
         return [recent[len(recent) - order :] for order in _ORDERS if order <= len(recent)]
+
+
+def _extended(recent: Context, size: int) -> Context:
+    return (*recent, size)[-_ORDERS[0] :]
