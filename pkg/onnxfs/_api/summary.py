@@ -9,7 +9,7 @@ import numpy as np
 from onnxfs._api.tallies import HeatMap, Histogram, Moments
 from onnxfs._format.records import Record
 from onnxfs._plans.files import Files
-from onnxfs._plans.stream import stream
+from onnxfs._plans.piecemeal import read_blocks
 from onnxfs._vocabulary import dtypes
 from onnxfs._vocabulary.errors import UnsupportedError
 from onnxfs._vocabulary.memory import Array
@@ -60,7 +60,7 @@ def summarize(files: Files, record: Record, bins: int) -> Plan[Summary]:
         raise record.blame(UnsupportedError("strings have no statistics. Read them with numpy()."))
     dtypes.to_numpy(record.type)  # Find out before reading if an array cannot be made.
     tally = _Tally(record.shape, bins)
-    yield from stream(files, record, tally.add)
+    yield from read_blocks(files, record, tally.add)
     return tally.result()
 
 

@@ -133,7 +133,7 @@ class HeatMap:
 
     def result(self) -> list[list[float]]:
         means = self._sums / np.maximum(self._counts, 1) / self._scale
-        return means.tolist() if means.size else []  # type: ignore[no-any-return]
+        return means.tolist() if means.size else []
 
 
 def _block_starts(length: int) -> Array:
