@@ -45,11 +45,11 @@ class Descriptor:
         self._number = number
         self._lock = Lock()
         self._users = 0
-        self._closed = False
+        self.closed = False
 
     def __enter__(self) -> int:
         with self._lock:
-            if self._closed:
+            if self.closed:
                 raise closed_error()
             self._users += 1
         return self._number
@@ -61,14 +61,14 @@ class Descriptor:
 
     def close(self) -> None:
         with self._lock:
-            self._closed = True
+            self.closed = True
             self._release_if_idle()
 
     __del__ = close
 
     def _release_if_idle(self, close: Callable[[int], None] = os.close) -> None:
         # `close` is bound early because a finalizer may run after module globals are gone.
-        if self._closed and not self._users and self._number >= 0:
+        if self.closed and not self._users and self._number >= 0:
             number, self._number = self._number, -1
             close(number)
 

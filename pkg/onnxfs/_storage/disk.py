@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+import posixpath
 import stat
 from contextlib import suppress
 from functools import partial
@@ -12,7 +13,7 @@ from pathlib import Path, PurePath
 from onnxfs._storage.descriptors import READ_FLAGS, Descriptor, Identity
 from onnxfs._storage.directory import Directory
 from onnxfs._storage.file import FileSource
-from onnxfs._storage.location import missing
+from onnxfs._storage.location import Suggestions, list_folder
 from onnxfs._storage.meter import Meter
 from onnxfs._storage.source import Source
 from onnxfs._vocabulary.errors import ContainmentError, Error, MissingDataError, changed, quote
@@ -22,7 +23,6 @@ from onnxfs._vocabulary.steps import Plan, ready
 _NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
 _DIRECTORY_FLAGS = getattr(os, "O_PATH", os.O_RDONLY) | getattr(os, "O_DIRECTORY", 0)
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
-_MOST_SUGGESTIONS = 10
 _REPOSITORY_KINDS = ("models--", "datasets--", "spaces--")
 
 
@@ -39,7 +39,8 @@ class DiskDirectory(Directory):
         self._meter = meter
         self._model = model
         self._roots: dict[str, Descriptor | None] = {}
-        self._opened = self._missing = 0
+        self._suggestions = Suggestions()
+        self._opened = 0
 
     def open(self, path: str) -> Plan[Source]:
         if not self._roots:
@@ -61,7 +62,7 @@ class DiskDirectory(Directory):
     def seal(self) -> None:
         # A save that replaced the model since it was opened may have replaced its data too.
         if self._model and self._roots:
-            with suppress(FileNotFoundError):
+            with suppress(FileNotFoundError, NotADirectoryError):
                 if Identity.of(os.stat(self._model_path)) != self._model.identity:
                     raise changed(self._model.label)
         if self._opened <= MAX_OPEN_FILES:
@@ -95,7 +96,10 @@ class DiskDirectory(Directory):
 
     def _open_regular(self, root: str, parts: list[str]) -> int:
         # Merely opening a device can act on it, so look first. Then check what was opened.
-        if stat.S_ISREG(os.lstat(os.path.join(root, *parts)).st_mode):
+        mode = os.lstat(os.path.join(root, *parts)).st_mode
+        if stat.S_ISLNK(mode):
+            raise _unexpected_link()
+        if stat.S_ISREG(mode):
             number = self._walk(root, parts)
             if stat.S_ISREG(os.fstat(number).st_mode):
                 return number
@@ -115,12 +119,17 @@ class DiskDirectory(Directory):
             return ContainmentError("its symbolic links loop, or changed while it was opened.")
         if isinstance(error, OSError) and error.errno not in _ABSENT:
             return MissingDataError(f"the data file cannot be opened ({error.strerror}).")
-        self._missing += 1
-        neighbours: list[str] = []
-        if self._missing <= _MOST_SUGGESTIONS:
-            with suppress(OSError):
-                neighbours = os.listdir(self._path)
-        return missing(path, quote(self._path), neighbours)
+        return self._suggestions.missing(path, quote(self._path), partial(self._neighbours, path))
+
+    def _neighbours(self, path: str) -> list[str]:
+        """What lies beside `path`, and what lies beside the model."""
+        names = list_folder(self._path)
+        folder = posixpath.dirname(path)
+        with suppress(ContainmentError, UnicodeError):
+            real = os.path.realpath(os.path.join(self._path, folder))
+            if folder and self._within_roots(real):
+                names += [f"{folder}/{name}" for name in list_folder(real)]
+        return names
 
 
 def _open_beneath(directory: int, parts: list[str]) -> int:
@@ -130,6 +139,8 @@ def _open_beneath(directory: int, parts: list[str]) -> int:
             previous, parent = parent, os.open(name, _DIRECTORY_FLAGS | _NO_FOLLOW, dir_fd=parent)
             os.close(previous)
         return os.open(parts[-1], READ_FLAGS | _NO_FOLLOW, dir_fd=parent)
+    except NotADirectoryError:
+        raise _unexpected_link() from None
     finally:
         os.close(parent)
 
@@ -141,7 +152,11 @@ def _open_and_recheck(real: str) -> int:
         if os.path.realpath(real) == real and os.path.samestat(os.lstat(real), os.fstat(number)):
             return number
     os.close(number)
-    raise OSError(errno.ELOOP, "the path changed while it was opened")
+    raise _unexpected_link()
+
+
+def _unexpected_link() -> OSError:
+    return OSError(errno.ELOOP, "a resolved path still holds a link")
 
 
 def _hugging_face_stores(directory: PurePath) -> list[Path]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
@@ -29,6 +30,8 @@ from onnxfs._vocabulary.steps import Plan, ready, together
 
 _STEP = 4 * MIB
 """One thread's turn: long enough to hide its overhead, short enough to share the work evenly."""
+
+_GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENXIO)
 
 
 class FileSource(Source):
@@ -128,8 +131,10 @@ class FileSource(Source):
             raise closed_error()
         try:
             descriptor = Descriptor(reopen())
-        except (FileNotFoundError, NotADirectoryError):
-            raise changed(self.label) from None
+        except OSError as error:
+            if error.errno in _GONE:
+                raise changed(self.label) from None
+            raise
         with closing(descriptor), descriptor as number:
             self._check(number)
             yield number

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
 
 from onnxfs._vocabulary.errors import ContainmentError, MissingDataError, quote
 
@@ -12,6 +13,8 @@ _ROOTED = re.compile(r"/|[A-Za-z]:|[A-Za-z][A-Za-z0-9+.-]+:/")
 """An absolute or UNC path, a drive letter, or a URL."""
 
 _MOST_COMPARED = 2000
+_MOST_SUGGESTIONS = 10
+_LONGEST_NAME = 255
 
 
 def tidy(name: str) -> str:
@@ -38,18 +41,35 @@ def contain(location: str) -> str:
     )
 
 
-def missing(location: str, place: str, neighbours: Iterable[str] = ()) -> MissingDataError:
-    """The error for a data file that is not in `place`, with the likeliest file that is."""
-    from difflib import get_close_matches
-    from itertools import islice
+class Suggestions:
+    """Explains missing data files. Comparing names is slow, so only the first few get a guess."""
 
-    others = [name for name in islice(neighbours, _MOST_COMPARED) if not name.endswith(".onnx")]
-    near = get_close_matches(location, others, n=1)
-    if near:
-        remedy = (
-            f"Did you mean {quote(near[0])}? If so, rename it, "
-            f"or pass files={{{quote(location)}: <that file>}}."
-        )
-    else:
-        remedy = "Put it beside the model, or say where it is with base= or files=."
-    return MissingDataError(f"the data file is not in {place}. {remedy}")
+    def __init__(self) -> None:
+        self._made = 0
+
+    def missing(self, path: str, place: str, names: Callable[[], list[str]]) -> MissingDataError:
+        """The error for a file that is not in `place`, with the likeliest of the `names` there."""
+        self._made += 1
+        others = names() if self._made <= _MOST_SUGGESTIONS else []
+        if near := nearest(path, [n for n in others if n != path and not n.endswith(".onnx")]):
+            remedy = (
+                f"Did you mean {quote(near)}? If so, rename it, "
+                f"or pass files={{{quote(path)}: <that file>}}."
+            )
+        else:
+            remedy = "Put it beside the model, or say where it is with base= or files=."
+        return MissingDataError(f"the data file is not in {place}. {remedy}")
+
+
+def nearest(name: str, names: Sequence[str]) -> str | None:
+    from difflib import get_close_matches
+
+    return next(iter(get_close_matches(name[-_LONGEST_NAME:], names[:_MOST_COMPARED], n=1)), None)
+
+
+def list_folder(path: str) -> list[str]:
+    """The names in a folder, as far as they can be had, to make suggestions from."""
+    try:
+        return os.listdir(path)
+    except (OSError, ValueError):
+        return []

@@ -23,7 +23,7 @@ def map_descriptor(number: int, offset: int, length: int) -> memoryview | None:
     lead = offset % mmap.ALLOCATIONGRANULARITY
     try:
         mapping = mmap.mmap(number, lead + length, access=mmap.ACCESS_READ, offset=offset - lead)
-    except OSError:
+    except (OSError, ValueError):  # A file that has just shrunk gives the second.
         return None
     return memoryview(mapping)[lead:]
 
@@ -34,6 +34,7 @@ class MappedFile:
     def __init__(self, descriptor: Descriptor, offset: int, length: int | None) -> None:
         self._descriptor = descriptor
         self._data: memoryview | None = None
+        self._is_locked = False
         self.offset = offset
         self.resize(length)
 
@@ -41,7 +42,7 @@ class MappedFile:
     def data(self) -> memoryview:
         """The bytes. `numpy.frombuffer` takes them without a copy."""
         if self._data is None:
-            raise ValueError("The mapping is closed.")
+            raise _closed()
         return self._data[:]
 
     @property
@@ -59,7 +60,12 @@ class MappedFile:
         self.close()
 
     def resize(self, length: int | None) -> None:
-        """Cover `length` bytes from the same offset, or with None the rest of the file."""
+        """Cover `length` bytes from the same offset, or with None the rest of the file.
+
+        A range that was locked is locked again.
+        """
+        if self._descriptor.closed:
+            raise _closed()
         with self._descriptor as number:
             size = os.fstat(number).st_size
             length = _within(self.offset, length, size)
@@ -68,7 +74,11 @@ class MappedFile:
                 data = allocate(length)
                 if length and not read_run(number, [(self.offset, data)]):
                     raise changed("The mapped file")
+        was_locked = self._is_locked
+        self.unlock()
         self._data = data.toreadonly()
+        if was_locked:
+            self.lock()
 
     def lock(self) -> None:
         """Keep the range in RAM. The system's limit on locked memory applies."""
@@ -76,16 +86,19 @@ class MappedFile:
 
     def unlock(self) -> None:
         """Let the range be paged out again."""
-        self._set_locked(locked=False)
+        if self._is_locked:
+            self._set_locked(locked=False)
 
     def evict(self, offset: int = 0, length: int | None = None) -> int:
         """Drop the pages that lie wholly in this part of `data`, and return the bytes dropped.
 
         Their contents do not change: the next access reads them from the file again.
+        Locked pages stay.
         """
         data = self.data
         length = _within(offset, length, len(data))
-        if not (isinstance(data.obj, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED")):
+        can_evict = hasattr(mmap, "MADV_DONTNEED") and not self._is_locked
+        if not (can_evict and isinstance(data.obj, mmap.mmap)):
             return 0
         start = len(data.obj) - len(data) + offset
         first = start + -start % mmap.PAGESIZE
@@ -96,6 +109,7 @@ class MappedFile:
 
     def close(self) -> None:
         """Release the file. The mapping itself goes with its last view."""
+        self.unlock()
         self._data = None
         self._descriptor.close()
 
@@ -113,6 +127,7 @@ class MappedFile:
             if (libc.mlock if locked else libc.munlock)(region, size):
                 code = ctypes.get_errno()
                 raise OSError(code, f"{os.strerror(code)}. `ulimit -l` bounds locked memory.")
+        self._is_locked = locked
 
 
 def map_file(
@@ -131,6 +146,10 @@ def map_file(
     except BaseException:
         descriptor.close()
         raise
+
+
+def _closed() -> ValueError:
+    return ValueError("The mapping is closed.")
 
 
 def _within(offset: int, length: int | None, size: int) -> int:

@@ -8,7 +8,8 @@ from typing import Any, BinaryIO
 
 from onnxfs._storage.meter import Meter
 from onnxfs._storage.source import Source, closed_error
-from onnxfs._vocabulary.errors import changed
+from onnxfs._vocabulary.cancellation import checkpoint
+from onnxfs._vocabulary.errors import SourceChangedError, changed, quote
 from onnxfs._vocabulary.limits import KIB, MIB
 from onnxfs._vocabulary.ranges import Piece, cut, extent, runs
 from onnxfs._vocabulary.steps import Plan, ready
@@ -53,7 +54,7 @@ class StreamSource(Source):
     read_ahead = 64 * KIB
 
     def __init__(self, label: str, stream: BinaryIO, meter: Meter) -> None:
-        self._stream = stream
+        self._stream: BinaryIO | None = stream
         self._lock = Lock()
         position = stream.tell()
         stream.seek(0, os.SEEK_END)
@@ -64,15 +65,25 @@ class StreamSource(Source):
         # In order, since a compressed stream starts over to seek backwards.
         for run in runs(pieces, 0, self.size):
             for offset, target in cut(run, _STEP):
+                checkpoint()
                 target[:] = self._read_exactly(offset, len(target))
                 self._account(offset, len(target))
         return ready(None)
 
+    def close(self) -> None:
+        self._stream = None
+
     def _read_exactly(self, offset: int, length: int) -> bytes:
+        if (stream := self._stream) is None:
+            raise closed_error()
+        if getattr(stream, "closed", False):
+            raise SourceChangedError(
+                f"{quote(self.label)} was closed. Keep it open for as long as the model is read."
+            )
         parts = []
         with self._lock:
-            self._stream.seek(offset)
-            while length and (part := self._stream.read(length)):
+            stream.seek(offset)
+            while length and (part := stream.read(length)):
                 parts.append(part)
                 length -= len(part)
         if length:

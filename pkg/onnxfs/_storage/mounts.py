@@ -14,25 +14,35 @@ from onnxfs._vocabulary.steps import Plan, ready
 Table = dict[str, Any]
 """A tidy name to anything that `open` takes as a source."""
 
+
+class Folder(Table):
+    """A table of a whole folder, whose names are paths from its root."""
+
+
 _mounted: Table = {}
 
 
-def mount(name: str, source: Any) -> None:
+def mount(name: str | os.PathLike[str], source: Any) -> None:
     """Make `source` known as `name` to every later `open`, as a model or as a data file."""
-    _mounted[tidy(name)] = source
+    _mounted[key(name)] = source
 
 
-def unmount(name: str) -> None:
+def unmount(name: str | os.PathLike[str]) -> None:
     """Forget a mounted name. Models that already use it keep working."""
-    if tidy(name) not in _mounted:
-        raise MissingDataError(f"Nothing is mounted as {quote(name)}.")
-    del _mounted[tidy(name)]
+    if key(name) not in _mounted:
+        raise MissingDataError(f"Nothing is mounted as {quote(key(name))}.")
+    del _mounted[key(name)]
+
+
+def key(name: str | os.PathLike[str]) -> str:
+    """How a table spells `name`."""
+    return tidy(os.fsdecode(name))
 
 
 def mounted() -> Table:
     """What `mount` and the Emscripten module's `MountedFiles` hold now."""
     if (js_map := platform.module_mounts()) is None:
-        return _mounted
+        return dict(_mounted)
     return {**{tidy(name): js_map.get(name) for name in js_map.keys()}, **_mounted}  # noqa: SIM118
 
 
@@ -46,7 +56,7 @@ def table_of(files: Any) -> Plan[Table]:
         return named_files(files)
     if files is not None and not isinstance(files, Mapping):
         raise _wrong_files(files)
-    return ready({tidy(os.fspath(name)): source for name, source in (files or {}).items()})
+    return ready({key(name): source for name, source in (files or {}).items()})
 
 
 def _wrong_files(files: object) -> TypeError:

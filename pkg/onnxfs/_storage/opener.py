@@ -7,15 +7,14 @@ import os
 import posixpath
 import re
 import stat
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from onnxfs._storage import mounts, platform
+from onnxfs._storage import mounts, paths, platform
 from onnxfs._storage.descriptors import READ_FLAGS
 from onnxfs._storage.directory import Directory
 from onnxfs._storage.disk import DiskDirectory
 from onnxfs._storage.file import FileSource
-from onnxfs._storage.location import tidy
 from onnxfs._storage.memory import MemorySource, StreamSource
 from onnxfs._storage.meter import Meter
 from onnxfs._storage.source import Source
@@ -26,8 +25,6 @@ if TYPE_CHECKING:
     from onnxfs._storage.network import Network
 
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+::)*[A-Za-z][A-Za-z0-9+.-]+://|blob:")
-_PASTED_WITH = " \t\r\n\"'<>\u00a0\u200b\ufeff"
-_MOST_LISTED = 10
 
 
 class Place(NamedTuple):
@@ -39,7 +36,8 @@ class Place(NamedTuple):
     directory: Directory | None = None
     prefix: str = ""
     """The folder that it has among mounted names."""
-    is_mounted: bool = False
+    siblings: mounts.Table | None = None
+    """The selection or the mounted files that it was found among."""
 
 
 class Options(NamedTuple):
@@ -62,23 +60,17 @@ class Opener:
 
     def model(self, given: Any, files: mounts.Table) -> Plan[Place]:
         """The model file. A name is looked up among mounted files first."""
-        if platform.is_foreign(given):
-            from onnxfs._storage.browser.values import is_selection, name_of
-
-            if not is_selection(given):
-                place = yield from self.file(given)
-                return place._replace(prefix=posixpath.dirname(name_of(given, files)))
-            selection = yield from mounts.table_of(given)
-            given = _only_model(selection)
-            files.update({**selection, **files})
         if isinstance(given, (str, os.PathLike)):
-            name = tidy(os.fsdecode(given))
-            for table in (files, mounts.mounted()):
-                if name in table:
-                    place = yield from self.file(table[name], name)
-                    prefix, own_name = posixpath.split(name)
-                    return place._replace(name=own_name, prefix=prefix, is_mounted=True)
-        return (yield from self.file(given))
+            return (yield from self._named_model(given, files))
+        if not (platform.is_foreign(given) or (platform.IN_PYODIDE and isinstance(given, list))):
+            return (yield from self.file(given))
+        from onnxfs._storage.browser.values import is_selection, name_of
+
+        if is_selection(given):
+            selection = yield from mounts.table_of(given)
+            return (yield from self._model_in(selection, _only_model(selection)))
+        prefix = posixpath.dirname((yield from name_of(given, files)))
+        return (yield from self.file(given))._replace(prefix=prefix)
 
     def file(self, given: Any, label: str = "") -> Plan[Place]:
         """Any one source. `label` names it if it has no name of its own."""
@@ -93,7 +85,7 @@ class Opener:
 
             source = yield from open_value(given, label, self.meter)
         elif isinstance(given, int) and not isinstance(given, bool):
-            source = self._regular(label or f"<descriptor {given}>", os.dup(given), None)
+            source = self._descriptor(label or f"<descriptor {given}>", given, None)
         elif hasattr(given, "read") and hasattr(given, "seekable"):
             return self._file_object(given, label)
         else:
@@ -103,28 +95,44 @@ class Opener:
 
     def directory(self, base: str | os.PathLike[str]) -> Directory:
         """The place that `base=` names."""
+        if not isinstance(base, (str, os.PathLike)):
+            raise TypeError("base= takes a path or a URL. Pass a handle or a selection as files=.")
         name = self._resolve(base)
         if _URL.match(name):
             return self._remote().directory(name)
-        return DiskDirectory(_absolute(name), self.meter)
+        return DiskDirectory(paths.absolute(name), self.meter)
 
     def close(self) -> None:
         if self._network:
             self._network.close()
 
+    def _named_model(self, given: str | os.PathLike[str], files: mounts.Table) -> Plan[Place]:
+        name = mounts.key(given)
+        for table in (files, mounts.mounted()):
+            if name in table:
+                return (yield from self._model_in(table, name))
+        try:
+            return (yield from self.file(given))
+        except MissingDataError as error:
+            if not paths.models_among(files):
+                raise
+            raise MissingDataError(f"{error} Nor is it in files=. {paths.listing(files)}") from None
+
+    def _model_in(self, table: mounts.Table, name: str) -> Plan[Place]:
+        place = yield from self.file(table[name], name)
+        prefix, own_name = posixpath.split(name)
+        return place._replace(name=own_name, prefix=prefix, siblings=table)
+
     def _resolve(self, given: str | os.PathLike[str]) -> str:
         """A URL or a path, without what pasting added to it."""
         name = os.fsdecode(given)
-        bare = name.strip(_PASTED_WITH)
-        if bare[:5].lower() == "file:":
-            from urllib.parse import urlsplit
-            from urllib.request import url2pathname
-
-            return url2pathname(urlsplit(bare).path)
+        bare = paths.trim(name)
+        if bare[:6].lower() == "file:/":
+            return paths.from_file_url(bare)
         if _URL.match(bare):
             return bare
         if self._options.file_system and platform.has_file_system():
-            return name if bare == name or os.path.lexists(name) else bare
+            return paths.as_meant(name)
         if (page := platform.page_url()) is None:
             raise MissingDataError(
                 f"{quote(name)} is not mounted, and there is no file system or page to look in. "
@@ -142,26 +150,35 @@ class Opener:
         return self._network
 
     def _path(self, name: str) -> Place:
-        path = _absolute(name)
         try:
-            if os.path.isdir(path):
-                raise _not_a_file(name, path)
-            number = os.open(path, READ_FLAGS)
-        except (FileNotFoundError, NotADirectoryError):
-            raise _no_such_model(name) from None
+            path = paths.absolute(name)
+            # Merely opening a device can act on it, so look first.
+            mode = os.stat(path).st_mode
+            number = os.open(path, READ_FLAGS) if stat.S_ISREG(mode) else None
+        except (OSError, ValueError) as error:
+            raise paths.cannot_open(name, error) from None
+        if number is None:
+            raise paths.is_a_directory(name, path) if stat.S_ISDIR(mode) else _irregular(path)
         return self._in_directory(self._regular(path, number, path))
 
     def _in_directory(self, source: FileSource) -> Place:
         folder, name = os.path.split(source.label)
         return Place(source, name, DiskDirectory(folder, self.meter, source))
 
+    def _descriptor(self, label: str, number: int, path: str | None) -> FileSource:
+        """The file behind a descriptor that stays the caller's."""
+        try:
+            os.read(number, 0)
+        except OSError as error:
+            raise MissingDataError(
+                f"{quote(label)} is not a file that is open for reading ({error.strerror})."
+            ) from None
+        return self._regular(label, os.dup(number), path)
+
     def _regular(self, label: str, number: int, path: str | None) -> FileSource:
         if not stat.S_ISREG(os.fstat(number).st_mode):
             os.close(number)
-            raise FormatError(
-                f"{quote(label)} is a pipe, device or directory, not a regular file. "
-                "Read it into bytes, and open those."
-            )
+            raise _irregular(label)
         return FileSource.adopt(label, number, self.meter, path)
 
     def _file_object(self, file: Any, label: str) -> Place:
@@ -174,11 +191,12 @@ class Opener:
         if not isinstance(getattr(file, "raw", file), io.FileIO):
             return Place(StreamSource(label, file, self.meter), "model.onnx")
         file.flush()
-        number = os.dup(file.fileno())
-        path = _absolute(os.fsdecode(file.name)) if isinstance(file.name, (str, bytes)) else ""
+        number = file.fileno()
+        is_named = isinstance(file.name, (str, bytes, os.PathLike))
+        path = paths.absolute(os.fsdecode(file.name)) if is_named else ""
         if os.path.exists(path) and os.path.samestat(os.stat(path), os.fstat(number)):
-            return self._in_directory(self._regular(path, number, path))
-        return Place(self._regular(label, number, None), "model.onnx")
+            return self._in_directory(self._descriptor(path, number, path))
+        return Place(self._descriptor(label, number, None), "model.onnx")
 
     def _buffer(self, given: Any, label: str) -> Source:
         try:
@@ -190,42 +208,18 @@ class Opener:
             ) from None
 
 
-def _absolute(name: str) -> str:
-    # Not abspath, which would fold `link/..` without following the link.
-    path = os.path.expanduser(name)
-    return path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
-
-
-def _models_among(names: Iterable[str]) -> list[str]:
-    return sorted(name for name in names if name.lower().endswith(".onnx"))
-
-
-def _listing(models: list[str]) -> str:
-    if not models:
-        return "It holds no .onnx file."
-    return "Name one of its models: " + ", ".join(map(quote, models[:_MOST_LISTED])) + "."
-
-
 def _only_model(selection: mounts.Table) -> str:
-    models = _models_among(selection) or list(selection)
+    models = paths.models_among(selection) or list(selection)
     if len(models) != 1:
         raise FormatError(
-            f"The selection is not one model. {_listing(_models_among(selection))} "
+            f"The selection is not one model. {paths.listing(selection)} "
             "Pass the name first and the selection as files=."
         )
     return models[0]
 
 
-def _not_a_file(name: str, path: str) -> FormatError:
-    from glob import glob
-
-    found = [*glob("*", root_dir=path), *glob("*/*.onnx", root_dir=path)]
-    return FormatError(f"{quote(name)} is a directory. {_listing(_models_among(found))}")
-
-
-def _no_such_model(name: str) -> MissingDataError:
-    remedy = "Check the path. A URL starts with https:// or hf://."
-    if platform.IN_PYODIDE:
-        remedy += " For a name relative to the page, pass file_system=False."
-    # A URL that lost its scheme may still carry a signed query.
-    return MissingDataError(f"There is no file {quote(name.partition('?')[0])}. {remedy}")
+def _irregular(label: str) -> FormatError:
+    return FormatError(
+        f"{quote(label)} is a pipe, device or directory, not a regular file. "
+        "Read it into bytes, and open those."
+    )

@@ -9,7 +9,7 @@ from pyodide.ffi import JsException, to_js
 
 from onnxfs._storage.browser import body, host
 from onnxfs._storage.meter import Meter
-from onnxfs._storage.source import Source
+from onnxfs._storage.source import Source, closed_error
 from onnxfs._vocabulary.errors import changed
 from onnxfs._vocabulary.limits import KIB, MIB
 from onnxfs._vocabulary.ranges import Piece, cut, extent, runs
@@ -31,10 +31,15 @@ class ArraySource(Source):
         batches = runs(cut(pieces, _STEP), self.read_ahead, _STEP)
         yield from together([self._read_run(run) for run in batches], self.slices_at_once)
 
+    def close(self) -> None:
+        self._js_data = None
+
     def _slice(self, start: int, stop: int) -> Plan[Any]:
         return ready(host.glue().bytesBody(self._js_data, start, stop))
 
     def _read_run(self, run: list[Piece]) -> Plan[None]:
+        if self._js_data is None:
+            raise closed_error()
         start, stop = extent(run)
         # A File that changed on disk refuses to be read, and a detached array is empty.
         try:

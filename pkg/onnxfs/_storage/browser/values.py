@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import posixpath
 from functools import partial
 from typing import Any
 
 import js
-from pyodide.ffi import JsException
+from pyodide.ffi import JsException, JsProxy
 
 from onnxfs._storage.browser import host
 from onnxfs._storage.browser.blob import ArraySource, BlobSource
 from onnxfs._storage.location import tidy
 from onnxfs._storage.meter import Meter
-from onnxfs._storage.mounts import Table
+from onnxfs._storage.mounts import Folder, Table
 from onnxfs._storage.source import Source
-from onnxfs._vocabulary.errors import MissingDataError, quote
+from onnxfs._vocabulary.errors import FormatError, MissingDataError, quote
 from onnxfs._vocabulary.steps import Plan, Promise
 
 _SELECTIONS = ("FileList", "Array", "Map", "Object", "FileSystemDirectoryHandle")
@@ -22,28 +23,36 @@ _SELECTIONS = ("FileList", "Array", "Map", "Object", "FileSystemDirectoryHandle"
 
 def is_selection(js_value: Any) -> bool:
     """Whether this holds several named files."""
-    return host.glue().kindOf(js_value) in _SELECTIONS
+    return _kind_of(js_value) in _SELECTIONS
 
 
-def name_of(js_file: Any, files: Table) -> str:
-    """The name that a File has among `files`, or would have."""
-    listed = (name for name, js_other in files.items() if js_file == js_other)
-    return next(listed, _own_name(js_file))
+def name_of(js_file: Any, files: Table) -> Plan[str]:
+    """The name that a File or a file handle has among `files`, or would have."""
+    own_name = _own_name(js_file)
+    for name, js_other in files.items():
+        if js_file == js_other:
+            return name
+    # Two handles of one file are different objects, and only the browser can compare them.
+    for name, js_other in files.items():
+        is_candidate = posixpath.basename(name) == own_name and _are_handles(js_file, js_other)
+        if is_candidate and (yield Promise(partial(js_file.isSameEntry, js_other))):
+            return name
+    return own_name
 
 
 def open_value(js_value: Any, label: str, meter: Meter) -> Plan[Source]:
     """A Blob, File, file handle, ArrayBuffer or typed array."""
     label = label or _own_name(js_value)
-    if hasattr(js_value, "getFile"):
+    if _are_handles(js_value):
         try:
             js_value = yield Promise(js_value.getFile)
         except JsException as error:
-            raise MissingDataError(f"{quote(label)} cannot be read ({error.name}).") from None
+            raise _unreadable(label, error) from None
     if hasattr(js_value, "stream") and hasattr(js_value, "size"):
         return BlobSource(label or "<Blob>", js_value, js_value.size, meter)
     if not hasattr(js_value, "byteLength"):
         raise TypeError(
-            f"Cannot open a JavaScript {host.glue().kindOf(js_value)}. "
+            f"Cannot open a JavaScript {_kind_of(js_value)}. "
             "Give a Blob, File, file handle, ArrayBuffer or typed array."
         )
     js_bytes = host.glue().bytesOf(js_value)
@@ -52,16 +61,38 @@ def open_value(js_value: Any, label: str, meter: Meter) -> Plan[Source]:
 
 def named_files(js_files: Any) -> Plan[Table]:
     """A FileList, a list of Files or handles, a Map, an object or a directory handle."""
-    kind = "Array" if isinstance(js_files, (list, tuple)) else host.glue().kindOf(js_files)
+    kind = _kind_of(js_files)
     if kind == "FileSystemDirectoryHandle":
-        table: Table = yield Promise(partial(_walk, js_files, ""))
-        return table
+        try:
+            return Folder((yield Promise(partial(_walk, js_files, ""))))
+        except JsException as error:
+            raise _unreadable(js_files.name, error) from None
     if kind in ("Map", "Object"):
         js_entries = js_files.entries() if kind == "Map" else js.Object.entries(js_files)
         return {tidy(name): js_value for name, js_value in js_entries}
-    if kind not in _SELECTIONS or not all(hasattr(js_file, "name") for js_file in js_files):
+    if kind not in _SELECTIONS or not all(map(_is_named, js_files)):
         raise TypeError("files= takes a mapping, a list of Files or a directory handle.")
-    return {_own_name(js_file): js_file for js_file in js_files}
+    table = {_own_name(js_file): js_file for js_file in js_files}
+    if len(table) < len(js_files):
+        raise FormatError("Two of the files have one name. Pass a mapping of location to file.")
+    is_folder = any(getattr(js_file, "webkitRelativePath", "") for js_file in js_files)
+    return Folder(table) if is_folder else table
+
+
+def _kind_of(js_value: Any) -> str:
+    return "Array" if isinstance(js_value, (list, tuple)) else str(host.glue().kindOf(js_value))
+
+
+def _is_named(js_value: Any) -> bool:
+    return isinstance(js_value, JsProxy) and hasattr(js_value, "name")
+
+
+def _are_handles(*js_values: Any) -> bool:
+    return all(hasattr(js_value, "getFile") for js_value in js_values)
+
+
+def _unreadable(name: str, error: JsException) -> MissingDataError:
+    return MissingDataError(f"{quote(name)} cannot be read ({error.name}). Pick it again.")
 
 
 def _own_name(js_file: Any) -> str:

@@ -1,0 +1,94 @@
+"""Finds the file that a location names."""
+
+from __future__ import annotations
+
+import posixpath
+
+from onnxfs._storage import mounts
+from onnxfs._storage.directory import Directory
+from onnxfs._storage.file import FileSource
+from onnxfs._storage.location import Suggestions, tidy
+from onnxfs._storage.opener import Opener, Place
+from onnxfs._storage.source import Source
+from onnxfs._vocabulary.errors import MissingDataError
+from onnxfs._vocabulary.limits import MAX_OPEN_FILES
+from onnxfs._vocabulary.steps import Plan, ready
+
+
+class Finder:
+    """Looks in `files=`, then beside the model or in `base=`, and last among mounted files."""
+
+    def __init__(self, place: Place, opener: Opener, files: mounts.Table) -> None:
+        self._opener = opener
+        self._files = files
+        self._prefix = place.prefix
+        self._siblings = place.siblings or {}
+        self._directory = place.directory
+        self._mounted: mounts.Table = {}
+        self._suggestions = Suggestions()
+        self._opened = 0
+
+    def begin(self, base: Directory | None) -> None:
+        """Get ready to open the model's files. `base` takes the place of its own directory."""
+        self._mounted = mounts.mounted()
+        if base:
+            self._siblings, self._directory = {}, base
+
+    def open(self, path: str) -> Plan[Source]:
+        """The file at `path`, which has passed `contain`."""
+        if name := self._name_in(self._files, path):
+            return (yield from self._open_named(self._files, name))
+        if (name := self._beside_model(path)) in self._siblings:
+            return (yield from self._open_named(self._siblings, name))
+        try:
+            return (yield from self._open_in_directory(path))
+        except MissingDataError:
+            if name := self._name_in(self._mounted, path):
+                return (yield from self._open_named(self._mounted, name))
+            raise
+
+    def seal(self) -> None:
+        """Note that the model's files are open, and check that they belong together."""
+        self._files = self._siblings = self._mounted = {}
+        if self._directory:
+            self._directory.seal()
+
+    def open_mounted(self, path: str) -> Plan[Source | None]:
+        """What is mounted for `path` by now."""
+        table = mounts.mounted()
+        name = self._name_in(table, path)
+        return self._open_named(table, name) if name else ready(None)
+
+    def close(self) -> None:
+        if self._directory:
+            self._directory.close()
+        self._opener.close()
+
+    def _beside_model(self, path: str) -> str:
+        return tidy(posixpath.join(self._prefix, path))
+
+    def _name_in(self, table: mounts.Table, path: str) -> str | None:
+        names = [self._beside_model(path)]
+        # In a folder, the bare location would be some other file, outside the model's directory.
+        if not isinstance(table, mounts.Folder):
+            names.append(path)
+        return next((name for name in names if name in table), None)
+
+    def _open_named(self, table: mounts.Table, name: str) -> Plan[Source]:
+        source = (yield from self._opener.file(table[name], name)).source
+        self._opened += 1
+        if self._opened > MAX_OPEN_FILES and isinstance(source, FileSource):
+            source.let_go()
+        return source
+
+    def _open_in_directory(self, path: str) -> Plan[Source]:
+        if self._directory:
+            return self._directory.open(path)
+        if not (self._files or self._siblings):
+            raise MissingDataError(
+                "a model given as bytes, a descriptor or a Blob has no directory. "
+                "Say where its data is with base= or files=."
+            )
+        raise self._suggestions.missing(
+            path, "the files given or mounted", lambda: [*self._files, *self._siblings]
+        )

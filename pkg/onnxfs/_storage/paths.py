@@ -1,0 +1,82 @@
+"""Paths as people really type and paste them, and what to say when one leads to no model."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+from collections.abc import Iterable
+
+from onnxfs._storage import platform
+from onnxfs._storage.location import list_folder, nearest
+from onnxfs._vocabulary.errors import FormatError, MissingDataError, quote
+
+_PASTED_WITH = " \t\r\n\"'`<>\u00a0\u200b\u2018\u2019\u201c\u201d\u202a\u202c\ufeff"
+"""Blanks, quotes, and the invisible marks that Windows Explorer puts around a path."""
+
+_SHELL_ESCAPE = re.compile(r"\\(\W)")
+_MOST_LISTED = 10
+
+
+def trim(name: str) -> str:
+    return name.strip(_PASTED_WITH)
+
+
+def as_meant(name: str) -> str:
+    """The first reading that exists: as given, trimmed, from a shell, or from Windows."""
+    bare = trim(name)
+    readings = name, bare, _SHELL_ESCAPE.sub(r"\1", bare), bare.replace("\\", "/")
+    if len(set(readings)) == 1:
+        return name
+    return next((path for path in readings if os.path.lexists(os.path.expanduser(path))), bare)
+
+
+def from_file_url(url: str) -> str:
+    from urllib.request import url2pathname
+
+    # Any other host stays in the path, which makes it a network share.
+    return url2pathname(re.sub(r"(?i)^file:(//(localhost)?(?=/))?", "", url))
+
+
+def absolute(name: str) -> str:
+    # Not abspath, which would fold `link/..` without following the link.
+    path = os.path.expanduser(name)
+    return path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
+
+
+def models_among(names: Iterable[str]) -> list[str]:
+    # On other systems' disks, macOS keeps a file's attributes in a twin that starts with `._`.
+    return sorted(
+        name
+        for name in names
+        if name.lower().endswith(".onnx") and not posixpath.basename(name).startswith("._")
+    )
+
+
+def listing(names: Iterable[str]) -> str:
+    """A sentence that offers the models among `names`."""
+    if not (models := models_among(names)):
+        return "It holds no .onnx file."
+    return "Name one of its models: " + ", ".join(map(quote, models[:_MOST_LISTED])) + "."
+
+
+def is_a_directory(name: str, path: str) -> FormatError:
+    from glob import glob
+
+    found = [*glob("*", root_dir=path), *glob("*/*.onnx", root_dir=path)]
+    return FormatError(f"{quote(name)} is a directory. {listing(found)}")
+
+
+def cannot_open(name: str, error: OSError | ValueError) -> MissingDataError:
+    # A URL that lost its scheme may still carry a signed query.
+    shown = quote(name.partition("?")[0])
+    if not isinstance(error, (FileNotFoundError, NotADirectoryError)):
+        reason = error.strerror if isinstance(error, OSError) else "it is not a valid path"
+        return MissingDataError(f"{shown} cannot be opened ({reason}).")
+    folder, own_name = os.path.split(os.path.expanduser(name))
+    if near := nearest(own_name, models_among(list_folder(folder or "."))):
+        return MissingDataError(f"There is no file {shown}. Did you mean {quote(near)}?")
+    remedy = "Check the path. A URL starts with https:// or hf://."
+    if platform.IN_PYODIDE:
+        remedy += " For a name relative to the page, pass file_system=False."
+    return MissingDataError(f"There is no file {shown}. {remedy}")
