@@ -1,0 +1,1 @@
+"""Runs a model in onnxruntime, or in Pyodide in onnxruntime-web."""

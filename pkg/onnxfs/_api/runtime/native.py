@@ -1,0 +1,134 @@
+"""The bridge to onnxruntime."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from onnxfs._api.runtime.engine import TENSOR_TYPES, EngineError, NodeArg
+from onnxfs._api.runtime.native_options import is_on, own_options
+from onnxfs._format.packing import from_array, to_array
+from onnxfs._plans.handoff import Shard, fill, lay_out
+from onnxfs._storage.file import FileSource
+from onnxfs._vocabulary import dtypes
+from onnxfs._vocabulary.cancellation import checkpoint, on_cancel
+from onnxfs._vocabulary.dtypes import DataType
+from onnxfs._vocabulary.memory import address, allocate
+from onnxfs._vocabulary.optional import require
+from onnxfs._vocabulary.steps import Plan
+
+if TYPE_CHECKING:
+    from onnxfs._api.model import Model
+
+_BORROW = "session.use_external_initializer_file_buffers_directly"
+_FIRST_TYPE_BEYOND_NUMPY = dtypes.BY_NAME["bfloat16"].code
+
+
+def load(
+    model: Model, ort: Any, providers: Sequence[Any] | None, options: Any
+) -> Plan[NativeEngine]:
+    """Leaves one copy of the weights in memory, as onnxruntime does when given a path.
+
+    It borrows mappings of data files on disk. Anything else it copies, so that it can free the
+    weights that it repacks, and so that the model file may be overwritten.
+    """
+    ort = ort or require("onnxruntime", "Model.session")
+    files = model._files
+    own = own_options(ort, options, model.opsets)
+    # With a shard to itself, each weight is a plain range of its file.
+    handoff = yield from lay_out(model._catalog, files, shard_size=0 if own else None)
+    shards = handoff.shards
+    on_disk = {s.source for s in shards if isinstance(s.source, FileSource)} - {files.model}
+    borrows = bool(on_disk or (own and is_on(own, _BORROW)))
+    views = {s.name: _view(s) for s in shards if s.source in on_disk or not borrows}
+    unread = {s.name: (s.extracts, allocate(s.size)) for s in shards if not views.get(s.name)}
+    stub = allocate(handoff.stub_size)
+    yield from fill(files, [(handoff.stub, stub), *unread.values()])
+
+    buffers = [views.get(shard.name) or unread[shard.name][1] for shard in shards]
+    if shards:
+        names, sizes = [shard.name for shard in shards], list(map(len, buffers))
+        own.add_external_initializers_from_files_in_memory(names, buffers, sizes)
+    if on_disk:
+        own.add_session_config_entry(_BORROW, "1")
+    try:
+        session = ort.InferenceSession(bytes(stub), own or options, providers)
+    except Exception as error:
+        raise EngineError.during("load", str(error)) from None
+    # Falling back after a failed run would load the model again, from buffers that are gone.
+    session.disable_fallback()
+    for source in {shard.source for shard in shards if views.get(shard.name)}:
+        yield from source.confirm()
+    return NativeEngine(ort, session, (options, buffers if borrows else None))
+
+
+class NativeEngine:
+    def __init__(self, ort: Any, session: Any, borrowed: object) -> None:
+        self._ort = ort
+        self._session = session
+        self._borrowed = borrowed
+        """What the session points into without holding a reference."""
+        self.inputs = _described(session.get_inputs())
+        self.outputs = _described(session.get_outputs())
+        self.overridable = _described(session.get_overridable_initializers())
+        self._beyond_numpy = {
+            arg.name: type_
+            for arg in (*self.inputs, *self.overridable, *self.outputs)
+            if (type_ := TENSOR_TYPES.get(arg.type)) and type_.code >= _FIRST_TYPE_BEYOND_NUMPY
+        }
+
+    def run(self, names: Sequence[str], feeds: dict[str, Any], options: Any) -> Plan[list[Any]]:
+        yield from ()
+        # The caller's options may serve other runs, which cancelling this one must not end.
+        ours = self._ort.RunOptions()
+        try:
+            with on_cancel(partial(setattr, ours, "terminate", True)):
+                return self._run(names, feeds, options or ours)
+        except Exception as error:
+            checkpoint()
+            raise EngineError.during("run", str(error)) from None
+
+    def close(self) -> None:
+        """Each run holds the engine, so session and buffers go together after the last."""
+
+    def _run(self, names: Sequence[str], feeds: dict[str, Any], options: Any) -> list[Any]:
+        special = self._beyond_numpy
+        if special.keys().isdisjoint(names):
+            feeds |= {name: self._value(name, feeds[name]) for name in special if name in feeds}
+            return list(self._session.run(names, feeds, options))
+        values = {name: self._value(name, feed) for name, feed in feeds.items()}
+        results = self._session.run_with_ort_values(names, values, options)
+        return [
+            _array(result, special[name]) if name in special else result.numpy().copy()
+            for name, result in zip(names, results, strict=True)
+        ]
+
+    def _value(self, name: str, feed: Any) -> Any:
+        """An `OrtValue`, the only form in which onnxruntime takes the types that numpy lacks."""
+        if not isinstance(feed, np.ndarray):
+            return feed
+        if (type_ := self._beyond_numpy.get(name)) is None:
+            return self._ort.OrtValue.ortvalue_from_numpy(feed)
+        value = self._ort.OrtValue.ortvalue_from_shape_and_type(feed.shape, type_.code)
+        if raw := from_array(feed, type_):
+            ctypes.memmove(value.data_ptr(), np.asarray(raw).ctypes.data, len(raw))
+        return value
+
+
+def _array(value: Any, type_: DataType) -> Any:
+    if raw := allocate(value.tensor_size_in_bytes()):
+        ctypes.memmove(address(raw), value.data_ptr(), len(raw))
+    return to_array(raw, type_, tuple(value.shape()))
+
+
+def _view(shard: Shard) -> memoryview | None:
+    ((source, offset, length),) = shard.extracts
+    return source.view(offset, length)
+
+
+def _described(args: Sequence[Any]) -> list[NodeArg]:
+    return [NodeArg(arg.name, arg.type, arg.shape) for arg in args]

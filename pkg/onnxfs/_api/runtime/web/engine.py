@@ -1,0 +1,199 @@
+"""Hands a model to onnxruntime-web. Its weights stay on the JavaScript side throughout."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
+from weakref import finalize
+
+import js
+import numpy as np
+from pyodide.ffi import JsException, to_js
+
+from onnxfs._api.runtime.engine import EngineError, NodeArg, trivial_model
+from onnxfs._format.packing import from_array, to_array
+from onnxfs._format.signature import ValueInfo
+from onnxfs._plans.handoff import Shard, fill, lay_out
+from onnxfs._storage.browser import host
+from onnxfs._storage.browser.blob import BlobSource
+from onnxfs._storage.browser.body import JsBuffer
+from onnxfs._vocabulary import dtypes
+from onnxfs._vocabulary.errors import UnsupportedError, quote
+from onnxfs._vocabulary.limits import GIB
+from onnxfs._vocabulary.memory import Array, allocate
+from onnxfs._vocabulary.optional import MissingPackageError
+from onnxfs._vocabulary.steps import Plan, Promise, together
+
+if TYPE_CHECKING:
+    from onnxfs._api.model import Model
+
+VERSION = "1.31.1"
+CDN = f"https://cdn.jsdelivr.net/npm/onnxruntime-web@{VERSION}/dist/"
+
+SHARD_SIZE = GIB
+"""Browsers refuse a buffer of 2 GiB, and the runtime an offset of 4 GiB."""
+
+_PROVIDERS = {"CPUExecutionProvider": "wasm", "WebGpuExecutionProvider": "webgpu"}
+_TYPES = frozenset(
+    (
+        *("bool", "string", "float16", "float32", "float64"),
+        *(f"{sign}int{bits}" for sign in ("", "u") for bits in (4, 8, 16, 32, 64)),
+    )
+)
+
+
+@cache
+def _glue() -> Any:
+    return host.load_script(__file__, "glue.js")
+
+
+def load(model: Model, ort: Any, providers: Sequence[Any] | None, options: Any) -> Plan[WebEngine]:
+    files = model._files
+    _check_signature(model)
+    handoff = yield from lay_out(model._catalog, files, shard_size=SHARD_SIZE)
+    lazy = [shard for shard in handoff.shards if isinstance(shard.source, BlobSource)]
+    unread = {
+        shard.name: (shard.extracts, JsBuffer.allocate(shard.size))
+        for shard in handoff.shards
+        if not isinstance(shard.source, BlobSource)
+    }
+    stub = JsBuffer.allocate(handoff.stub_size)
+    js_options = _glue().sessionOptions(_to_js(options), _to_js(_web_providers(providers)))
+    # The runtime is fetched and compiled while the weights arrive.
+    plans = [_start(ort, js_options), fill(files, [(handoff.stub, stub), *unread.values()])]
+    js_ort, _ = yield from together(plans, len(plans))
+
+    data = [(name, buffer.js_array) for name, (_, buffer) in unread.items()]
+    data += [(shard.name, _blob(shard)) for shard in lazy]
+    engine = WebEngine(model, _glue().session(js_ort))
+    try:
+        yield from engine.load(stub.js_array, to_js(data), js_options)
+    except EngineError:
+        # If a File has changed on disk, that is the cause, and reading it says so.
+        for shard in lazy:
+            yield from shard.source.peek(0, 1)
+        raise
+    return engine
+
+
+class WebEngine:
+    def __init__(self, model: Model, js_session: Any) -> None:
+        self.inputs = _described(model.inputs)
+        self.outputs = _described(model.outputs)
+        self.overridable: list[NodeArg] = []
+        self._types = {value.name: dtypes.BY_NAME[value.dtype or ""] for value in model.inputs}
+        self._js_session = js_session
+        self._release = finalize(self, js_session.close)
+
+    def load(self, js_stub: Any, js_data: Any, js_options: Any) -> Plan[None]:
+        try:
+            js_input_names = yield Promise(
+                partial(self._js_session.load, js_stub, js_data, js_options)
+            )
+        except BaseException as error:
+            self.close()
+            if isinstance(error, JsException):
+                raise EngineError.during("load", error.message) from None
+            raise
+        # The runtime also knows of the inputs that a sparse initializer supplies.
+        names = set(js_input_names)
+        self.inputs = [arg for arg in self.inputs if arg.name in names]
+
+    def run(self, names: Sequence[str], feeds: dict[str, Any], options: Any) -> Plan[list[Any]]:
+        # Crossing to JavaScript costs by the value, so all but the arrays' bytes go as one text.
+        described = [(name, self._types[name].name, array.shape) for name, array in feeds.items()]
+        js_data = to_js([self._data(name, array) for name, array in feeds.items()])
+        request = json.dumps([names, described])
+        try:
+            js_results = yield Promise(
+                partial(self._js_session.run, request, js_data, _to_js(options))
+            )
+        except JsException as error:
+            raise EngineError.during("run", error.message) from None
+        description, *js_outputs = js_results
+        pairs = zip(json.loads(description), js_outputs, strict=True)
+        return [_array(type_name, tuple(shape), js_data) for (type_name, shape), js_data in pairs]
+
+    def close(self) -> None:
+        self._release()
+
+    def _data(self, name: str, array: Array) -> Any:
+        type_ = self._types[name]
+        return list(array.flat) if type_ is dtypes.STRING else from_array(array, type_)
+
+
+def _start(ort: Any, js_options: Any) -> Plan[Any]:
+    """The runtime's module, with its WebAssembly compiled."""
+    ort = ort or os.environ.get("ONNXFS_ORT_URL")
+    if not (ort is None or isinstance(ort, str) or hasattr(ort, "InferenceSession")):
+        raise TypeError("ort= takes the onnxruntime-web module, or its URL.")
+    try:
+        js_ort = yield Promise(partial(_glue().find, ort, js_options, host.page_url(), CDN))
+    except JsException as error:
+        # The browser's own message would repeat the URL, query and all.
+        place = quote(ort.partition("?")[0]) if ort else "this host" if _in_node() else quote(CDN)
+        remedy = "Run `npm install onnxruntime-web`" if _in_node() else "Serve its dist folder"
+        raise MissingPackageError(
+            f"onnxruntime-web cannot be imported from {place} ({error.name}). {remedy}, "
+            "and give the module or its URL as ort=, or the URL in ONNXFS_ORT_URL."
+        ) from None
+    try:
+        yield Promise(partial(_glue().warmUp, js_ort, to_js(trivial_model()), js_options))
+    except JsException as error:
+        raise EngineError.during("load", error.message) from None
+    return js_ort
+
+
+def _in_node() -> bool:
+    return host.runtime() == "node"
+
+
+def _check_signature(model: Model) -> None:
+    for value in (*model.inputs, *model.outputs):
+        if value.dtype not in _TYPES or not value.type.startswith("tensor"):
+            raise UnsupportedError(
+                f"{quote(value.name)} is a {value.type}, which onnxruntime-web cannot take or "
+                "give. Export the model with tensors of a common type, or run it natively."
+            )
+
+
+def _blob(shard: Shard) -> Any:
+    """The shard without a byte of it read. The JSPI build then reads one tensor at a time."""
+    js_blob = shard.source._js_data  # type: ignore[attr-defined]
+    js_slices = [js_blob.slice(offset, offset + length) for _, offset, length in shard.extracts]
+    return js.Blob.new(to_js(js_slices))
+
+
+def _array(type_name: str, shape: tuple[int, ...], js_data: Any) -> Array:
+    type_ = dtypes.BY_NAME[type_name]
+    if type_ is dtypes.STRING:
+        return np.array(js_data.to_py(), object).reshape(shape)
+    raw = allocate(len(js_data))
+    js_data.assign_to(raw)
+    return to_array(raw, type_, shape)
+
+
+def _web_providers(providers: Sequence[Any] | None) -> list[Any] | None:
+    """onnxruntime's spellings work too: its names, and pairs of a name and its options."""
+
+    def translated(provider: Any) -> Any:
+        if isinstance(provider, tuple):
+            name, settings = provider
+            return {"name": translated(name), **settings}
+        return _PROVIDERS.get(provider, provider) if isinstance(provider, str) else provider
+
+    return None if providers is None else list(map(translated, providers))
+
+
+def _to_js(value: Any) -> Any:
+    if value is None:
+        return None
+    plain = dict(value) if isinstance(value, Mapping) else value
+    return to_js(plain, dict_converter=js.Object.fromEntries, create_pyproxies=False)
+
+
+def _described(values: list[ValueInfo]) -> list[NodeArg]:
+    return [NodeArg(value.name, value.type, list(value.shape or ())) for value in values]

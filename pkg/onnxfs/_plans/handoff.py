@@ -1,0 +1,182 @@
+"""A model as a runtime gets it: a small stub, and weights in files that exist only in memory.
+
+We name those files, and write every reference to them. No location or other `external_data`
+key of the model reaches a runtime, so it has no path to open.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
+from typing import NamedTuple
+
+from onnxfs._format.catalog import Catalog, Entry, Site
+from onnxfs._format.external import encode_reference
+from onnxfs._format.records import Record
+from onnxfs._format.rewrite import Chunk, Edit, inline, rewrite
+from onnxfs._format.schema import AttributeTag, ModelTag
+from onnxfs._format.wire import SHORT, VALUE, VARINT, encode_header, tag_of
+from onnxfs._plans.assemble import Extract, Part, length_of, resolve
+from onnxfs._plans.files import Files
+from onnxfs._storage.source import Source
+from onnxfs._vocabulary.errors import ContainmentError, LimitError
+from onnxfs._vocabulary.limits import KIB, MAX_PROTOBUF
+from onnxfs._vocabulary.ranges import Piece, Target
+from onnxfs._vocabulary.steps import Plan, together
+
+_LONG_VECTOR = 64 * KIB
+"""Shorter vectors are cheaper to put in the stub than to tell from shapes."""
+
+_PREAMBLE = encode_header(ModelTag.IR_VERSION, 0) * 4
+"""Overridden by the model's own. With "ORTM" at byte 4, a stub would be read as another format."""
+
+_INTEGER = tag_of(3, VARINT)
+_ATTRIBUTE = {AttributeTag.NAME: VALUE, _INTEGER: VALUE}
+
+
+class Shard(NamedTuple):
+    """One in-memory file: ranges of one source, end to end."""
+
+    name: str
+    extracts: list[Extract]
+
+    @property
+    def source(self) -> Source:
+        return self.extracts[0].source
+
+    @property
+    def size(self) -> int:
+        return sum(extract.length for extract in self.extracts)
+
+
+class Handoff(NamedTuple):
+    stub: list[Part]
+    shards: list[Shard]
+
+    @property
+    def stub_size(self) -> int:
+        return sum(map(length_of, self.stub))
+
+
+def lay_out(catalog: Catalog, files: Files, *, shard_size: int | None) -> Plan[Handoff]:
+    """Check every tensor, and decide where it goes. No weight is read.
+
+    A weight larger than `shard_size` has a shard to itself. With None, the stub holds them all.
+    """
+    _refuse_context_files(catalog)
+    entries = catalog.bulky_entries
+    records = dict.fromkeys([*(entry.record for entry in entries), *catalog.initializers.values()])
+    sources = yield from files.sources(records)
+    weights = [] if shard_size is None else _weights(catalog)
+    shards, references = _pack(weights, sources, shard_size or 0)
+    edits = [
+        Edit(entry, references.get(entry.record) or inline(entry.record))
+        for entry in entries
+        if entry.record in references or entry.record.location is not None
+    ]
+    stub = resolve([_PREAMBLE, *rewrite(catalog.outline, edits)], sources)
+    handoff = Handoff(list(_joined(stub)), shards)
+    if handoff.stub_size > MAX_PROTOBUF:
+        raise LimitError(
+            f"{handoff.stub_size:,} bytes would have to be inside the model, and ONNX Runtime "
+            "parses at most 2 GiB. Move the weights of subgraphs and functions to the main graph, "
+            "and give options= as a dict."
+        )
+    return handoff
+
+
+def fill(files: Files, outputs: Iterable[tuple[Iterable[Part], Target]]) -> Plan[None]:
+    """Write the stub and shards with one pass over each source, in which their bytes alternate."""
+    pieces: dict[Source, list[Piece]] = {}
+    total = 0
+    for parts, target in outputs:
+        stop = 0
+        for part in parts:
+            start, stop = stop, stop + length_of(part)
+            if isinstance(part, Extract):
+                pieces.setdefault(part.source, []).append((part.offset, target[start:stop]))
+                total += part.length
+            elif isinstance(part, bytes):
+                target[start:stop] = part
+    with files.model.meter.task(total):
+        yield from together([source.read(wanted) for source, wanted in pieces.items()], files.width)
+
+
+def _weights(catalog: Catalog) -> list[Record]:
+    """The tensors that both runtimes take from an in-memory file, and that are worth it."""
+    weights = [
+        entry.record
+        for entry in catalog.bulky_entries
+        if _is_large(entry.record) and _is_in_main_graph(catalog, entry)
+    ]
+    # Following values through the graph decodes every node, and few models give cause to.
+    if any(len(record.shape) < 2 or record.type.name in ("int32", "int64") for record in weights):
+        from onnxfs._format.shape_inputs import must_stay_inline
+
+        kept = must_stay_inline(catalog)
+        return [record for record in weights if record not in kept]
+    return weights
+
+
+def _is_large(record: Record) -> bool:
+    threshold = _LONG_VECTOR if len(record.shape) < 2 else SHORT
+    return record.encoded is None and record.nbytes > threshold
+
+
+def _is_in_main_graph(catalog: Catalog, entry: Entry) -> bool:
+    if catalog.initializers.get(entry.record.name) is entry.record:
+        return True
+    lineage = entry.site.lineage()
+    path = [site.field for site in lineage]
+    return (
+        path == ["graph", "node", "attribute", "t"]
+        and catalog.node(lineage[1]).op_type == "Constant"
+    )
+
+
+def _pack(
+    weights: list[Record], sources: Mapping[str | None, Source], shard_size: int
+) -> tuple[list[Shard], dict[Record, list[Chunk]]]:
+    """The shards, and the storage fields that point each weight at its place in one."""
+    shards: list[Shard] = []
+    references: dict[Record, list[Chunk]] = {}
+    filling: dict[Source, tuple[Shard, int]] = {}
+    for record in weights:
+        source = sources[record.location]
+        shard, offset = filling.get(source, (None, 0))
+        if shard is None or offset + record.nbytes > shard_size:
+            shard, offset = Shard(f"onnxfs-{len(shards)}", []), 0
+            shards.append(shard)
+        shard.extracts.append(Extract(source, record.offset, record.nbytes))
+        references[record] = [encode_reference(shard.name, offset, record.nbytes)]
+        filling[source] = shard, offset + record.nbytes
+    return shards, references
+
+
+def _joined(parts: Iterable[Part]) -> Iterator[Part]:
+    """With neighbouring bytes as one, since each write to JavaScript's memory is a call."""
+    for is_bytes, run in groupby(parts, lambda part: isinstance(part, bytes)):
+        yield from [b"".join(run)] if is_bytes else run  # type: ignore[arg-type]
+
+
+def _refuse_context_files(catalog: Catalog) -> None:
+    """An EPContext node can name files too, which its execution provider would open by path."""
+    if not catalog.outline.mentions(b"EPContext", 0, catalog.outline.size):
+        return
+    for site in catalog.sites():
+        if (
+            site.kind == "Attribute"
+            and site.parent
+            and _names_a_file(catalog, site)
+            and catalog.node(site.parent).op_type == "EPContext"
+        ):
+            raise ContainmentError(
+                "An EPContext node names a file that the runtime would open unchecked. Compile "
+                "the model with ep.context_embed_mode=1, or give its path to onnxruntime yourself."
+            )
+
+
+def _names_a_file(catalog: Catalog, attribute: Site) -> bool:
+    values = {field[0]: field[4] for field in catalog.fields(attribute, _ATTRIBUTE)}
+    name = values.get(AttributeTag.NAME)
+    return name == b"onnx_model_filename" or (name == b"embed_mode" and values.get(_INTEGER) != 1)
