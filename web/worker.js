@@ -1,21 +1,32 @@
-// Python runs here, so that the page stays responsive while it starts and reads.
+// Python runs here, so that the page stays responsive while it starts, reads and runs.
 
 import { loadPyodide } from "./pyodide/pyodide.mjs";
 
 const locate = (path) => new URL(path, import.meta.url).href;
-const report = (error) => postMessage({ error: error.message });
+const post = (message) => postMessage(message.toJs({ create_pyproxies: false }));
+const loadOrt = () => import("./ort/ort.wasm.bundle.min.mjs");
 
-async function start() {
-  const pyodide = await loadPyodide({ packages: ["micropip", "numpy"] });
-  const { wheel } = await (await fetch(locate("wheel/manifest.json"))).json();
-  await pyodide.pyimport("micropip").install(locate(`wheel/${wheel}`));
-  pyodide.FS.writeFile("demo.py", await (await fetch(locate("demo.py"))).text());
-
-  const demo = pyodide.pyimport("demo");
-  const model = await demo.open_model(locate("models/sample.onnx"));
-  self.onmessage = ({ data: name }) =>
-    demo.read_tensor(model, name).then((values) => postMessage({ values }), report);
-  postMessage({ tensors: JSON.parse(demo.list_tensors(model)) });
+async function download(path) {
+  const response = await fetch(locate(path));
+  if (!response.ok) throw new Error(`${path} gave HTTP ${response.status}.`);
+  return response;
 }
 
-start().catch(report);
+async function start() {
+  const { wheel } = await (await download("wheel/manifest.json")).json();
+  const [pyodide, explorer] = await Promise.all([
+    loadPyodide({ packages: ["numpy", locate(`wheel/${wheel}`)] }),
+    download("explorer.zip").then((response) => response.arrayBuffer()),
+  ]);
+  pyodide.unpackArchive(explorer, "zip");
+  const service = pyodide.pyimport("explorer").Service(post, loadOrt);
+
+  self.onmessage = ({ data: { call, method, args } }) => {
+    if (!method) return service.cancel(call);
+    const pyArgs = pyodide.toPy(args);
+    service.start(call, method, pyArgs);
+    pyArgs.destroy();
+  };
+}
+
+start().then(() => postMessage({ isReady: true }), reportError);

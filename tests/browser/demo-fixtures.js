@@ -1,0 +1,121 @@
+// One explorer page for all of the demo's tests, since each boot of Python takes seconds.
+
+import { execFileSync } from "node:child_process";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { ROOT, startPython } from "../support/site.js";
+import { test as base, expect as baseExpect } from "./harness/fixtures.js";
+
+export const expect = baseExpect.configure({ timeout: 30_000 });
+export const DESKTOP = { width: 1440, height: 900 };
+
+export function runPython(...args) {
+  return execFileSync(join(ROOT, ".venv/bin/python"), args, { cwd: ROOT, encoding: "utf8" });
+}
+
+class Explorer {
+  /** Every URL that the page or its worker has asked for. */
+  requested = [];
+  errors = [];
+
+  constructor(page, url) {
+    this.page = page;
+    this.url = url;
+    this.rows = page.locator("#rows").getByRole("row");
+    this.names = this.rows.locator(".key");
+    this.traffic = page.locator("#traffic");
+    this.values = page.locator("#values");
+    this.alert = page.getByRole("alert");
+    page.context().on("request", (request) => this.requested.push(request.url()));
+    page.on("pageerror", (error) => this.errors.push(error.message));
+  }
+
+  button(name) {
+    return this.page.getByRole("button", { name, exact: true });
+  }
+
+  statistic(name) {
+    return this.page.locator(`.statistics dt:text-is("${name}") + dd`);
+  }
+
+  async submit(address) {
+    await this.page.getByLabel("Model address").fill(address);
+    await this.button("Open").click();
+  }
+
+  async open(address) {
+    await this.submit(address);
+    await this.opened();
+  }
+
+  opened() {
+    return expect(this.page.getByRole("tablist")).toBeVisible({ timeout: 90_000 });
+  }
+
+  async choose(button, paths) {
+    const chooser = this.page.waitForEvent("filechooser");
+    await this.button(button).click();
+    await (await chooser).setFiles(paths);
+  }
+
+  /** Drag from the computer's own file manager, which a synthetic event cannot do for a folder. */
+  async drop(...files) {
+    const session = await this.page.context().newCDPSession(this.page);
+    const data = { items: [], files, dragOperationsMask: 1 };
+    for (const type of ["dragEnter", "dragOver", "dragOver", "drop"]) {
+      await session.send("Input.dispatchDragEvent", { type, x: 400, y: 300, data });
+    }
+    await session.detach();
+  }
+
+  pick(name) {
+    return this.names.getByText(name, { exact: true }).click();
+  }
+
+  tab(name) {
+    return this.page.getByRole("tab", { name }).click();
+  }
+
+  async act(tab, button) {
+    await this.tab(tab);
+    await this.button(button).click();
+  }
+}
+
+export const test = base.extend({
+  models: [
+    // biome-ignore lint/correctness/noEmptyPattern: Playwright reads the pattern for dependencies
+    async ({}, use) => {
+      const folder = mkdtempSync(join(tmpdir(), "onnxfs-demo-"));
+      runPython("-m", "tests.browser.demo_models", folder);
+      await use(folder);
+      rmSync(folder, { recursive: true });
+    },
+    { scope: "worker" },
+  ],
+
+  /** Served by the server of `make demo`, one folder up, so that the site is under a sub-path. */
+  bootedExplorer: [
+    async ({ browser }, use) => {
+      const { line, stop } = await startPython("tools.range_server", "build");
+      const page = await browser.newPage({ viewport: DESKTOP });
+      const explorer = new Explorer(page, `${line.split(" ").at(-1)}site/`);
+      await page.goto(explorer.url);
+      await use(explorer);
+      await page.close();
+      stop();
+    },
+    { scope: "worker" },
+  ],
+
+  async explorer({ bootedExplorer: explorer }, use) {
+    await use(explorer);
+    await explorer.page.getByRole("link", { name: "onnxfs" }).click();
+    expect(explorer.errors.splice(0)).toEqual([]);
+  },
+
+  async site({ serve, models }, use) {
+    await use(await serve(models));
+  },
+});

@@ -1,0 +1,49 @@
+// Files from the user's computer, picked or dropped, as a Map of relative path to File.
+
+import { byId } from "./dom.js";
+
+/** Calls `receive` with a promise, since walking a dropped folder takes time and can fail. */
+export function onFiles(receive) {
+  for (const kind of ["files", "folder"]) {
+    const input = byId(`${kind}-input`);
+    byId(`choose-${kind}`).onclick = () => input.click();
+    input.onchange = () => {
+      const entries = [...input.files].map((file) => [file.webkitRelativePath || file.name, file]);
+      // Otherwise choosing the same file again would not count as a change.
+      input.value = "";
+      if (entries.length) receive(Promise.resolve(new Map(entries)));
+    };
+  }
+
+  const whileDragging = (isOver, handle) => (event) => {
+    if (!event.dataTransfer.types.includes("Files")) return;
+    event.preventDefault();
+    byId("drop-veil").hidden = !isOver;
+    handle?.(event.dataTransfer);
+  };
+  document.ondragover = whileDragging(true);
+  byId("drop-veil").ondragleave = whileDragging(false);
+  document.ondrop = whileDragging(false, ({ items }) => receive(dropped([...items])));
+}
+
+async function dropped(items) {
+  const found = items
+    .filter((item) => item.kind === "file")
+    .map((item) => {
+      const [entry, file] = [item.webkitGetAsEntry(), item.getAsFile()];
+      return entry?.isDirectory ? walk(entry) : [[file.name, file]];
+    });
+  return new Map((await Promise.all(found)).flat());
+}
+
+async function walk(entry) {
+  if (entry.isFile) return [[entry.fullPath.slice(1), await new Promise(entry.file.bind(entry))]];
+  const reader = entry.createReader();
+  const children = [];
+  // A folder is listed in batches, and an empty one ends it.
+  for (;;) {
+    const batch = await new Promise(reader.readEntries.bind(reader));
+    if (!batch.length) return (await Promise.all(children.map(walk))).flat();
+    children.push(...batch.filter((child) => !child.name.startsWith(".")));
+  }
+}
