@@ -127,3 +127,8 @@ class Tensor:
     def __repr__(self) -> str:
         place = "" if self.location is None else f" in {quote(self.location)}"
         return f"<onnxfs.Tensor {quote(self.name)} {self.dtype}{list(self.shape)}{place}>"
+
+    def _repr_html_(self) -> str:
+        from onnxfs._fronts.notebook import tensor_html
+
+        return tensor_html(self)

@@ -1,0 +1,35 @@
+"""Models that are nothing but their initializers."""
+
+import onnx
+from onnx import helper, numpy_helper
+
+
+def model_of(tensors):
+    """`tensors` maps a name to an array or a TensorProto."""
+    protos = [
+        values if isinstance(values, onnx.TensorProto) else numpy_helper.from_array(values, name)
+        for name, values in tensors.items()
+    ]
+    return helper.make_model(helper.make_graph([], "weights", [], [], protos))
+
+
+def write_model(folder, tensors, *, external=False):
+    path = folder / "model.onnx"
+    options = {"save_as_external_data": external, "location": "model.data", "size_threshold": 0}
+    onnx.save(model_of(tensors), path, **options)
+    return path
+
+
+def model_named(text):
+    """A model that has `text` wherever a model can have text."""
+    weight = helper.make_tensor(text, onnx.TensorProto.FLOAT, [1], bytes(4), raw=True)
+    onnx.external_data_helper.set_external_data(weight, text, 0, 4)
+    weight.ClearField("raw_data")
+    value = helper.make_tensor_value_info(f"{text}!", onnx.TensorProto.FLOAT, [text])
+    node = helper.make_node(text, [value.name], [value.name], domain=text)
+    graph = helper.make_graph([node], text, [value], [value], [weight])
+    model = helper.make_model(
+        graph, producer_name=text, opset_imports=[helper.make_opsetid(text, 1)]
+    )
+    helper.set_model_props(model, {text: text})
+    return model
