@@ -62,8 +62,8 @@ def save(
     if "://" in path:
         raise UnsupportedError("A model cannot be saved to a URL. Save to a path, and upload it.")
     folder, name = os.path.split(os.path.expanduser(path)) if directory is None else ("", path)
-    names = _names(name)
     destination = _destination(directory, folder, name)
+    names = _names(name)
 
     def commit(contents: Contents) -> Plan[list[str]]:
         try:
@@ -144,8 +144,9 @@ def _deliver(
 
     model_file(tuple(names.data(len(layout.shards))))  # Raises if it would be too large.
     shards = [list(resolve(chunks, sources)) for chunks in layout.shards]
+    contents = Contents(shards, model_file, partial(write_file, files), files.name)
     with files.model.meter.task(sum(record.nbytes for record in layout.needed)):
-        return (yield from deliver(Contents(shards, model_file, partial(write_file, files))))
+        return (yield from deliver(contents))
 
 
 def _unloaded(model: Model) -> MissingDataError:

@@ -33,6 +33,7 @@ class Contents(NamedTuple):
     model: Callable[[tuple[str, ...]], list[Part]]
     """The model file, given the names of the shards."""
     write: Callable[[list[Part], Sink], Plan[None]]
+    source_name: str
 
 
 class Commit:
@@ -61,7 +62,7 @@ class Commit:
 
     def _save(self) -> Plan[Sequence[str]]:
         names, contents = self._names, self._contents
-        found = yield from survey(self._destination, names)
+        found = yield from survey(self._destination, names, contents.source_name)
         final = self._choose_names(found)
         model_exists, *data_exists = yield from self._check_replaceable([names.model, *final])
         for name in found.leftovers:

@@ -52,8 +52,8 @@ class Names:
         """Whether a file is named as this model's data. Other names are often shared."""
         return self.is_scratch(name) or bool(self._data.fullmatch(name))
 
-    def may_be_another_model(self, name: str) -> bool:
-        if name == self.model or name.startswith(".onnxfs-") or name.endswith((".data", "_data")):
+    def may_be_a_model(self, name: str) -> bool:
+        if name.startswith(".onnxfs-") or name.endswith((".data", "_data")):
             return False
         return ".onnx" in name.lower() or self.stem in name or name.endswith(self.suffix)
 
@@ -69,14 +69,15 @@ class Survey(NamedTuple):
     """What an interrupted save left, and no model uses. Journals come last."""
 
 
-def survey(destination: Destination, names: Names) -> Plan[Survey]:
+def survey(destination: Destination, names: Names, source_name: str) -> Plan[Survey]:
+    """`source_name` is the file being saved, which may be here under a name unlike a model's."""
     present = set((yield from destination.names()))
     used = yield from _files_of(destination, names.model)
     foreign: dict[str, str] = {}
     # Other models are only opened when there is something here that a save could touch.
     if names.model in present or any(map(names.is_ours, present)):
-        for other in sorted(filter(names.may_be_another_model, present)):
-            if destination.follow(other) != names.model:
+        for other in sorted({*filter(names.may_be_a_model, present), *{source_name} & present}):
+            if names.model not in (other, destination.follow(other)):
                 with suppress(OSError):
                     foreign |= dict.fromkeys((yield from _files_of(destination, other)), other)
     abandoned = set(filter(names.is_scratch, present))

@@ -10,16 +10,17 @@ from onnxfs._plans.assemble import Extract, Part, assemble, length_of
 from onnxfs._plans.files import Files
 from onnxfs._plans.read import to_raw
 from onnxfs._storage.destination import Sink
-from onnxfs._storage.file import FileSource
+from onnxfs._storage.remote import RemoteSource
 from onnxfs._storage.source import Source
 from onnxfs._vocabulary.cancellation import checkpoint
 from onnxfs._vocabulary.limits import KIB, MIB
 from onnxfs._vocabulary.memory import allocate
 from onnxfs._vocabulary.steps import Plan
 
-_FAR_BLOCK = 8 * MIB
+_FAR_BLOCK = 16 * MIB
 """Where a read costs a round trip, a block gathers many of them."""
 
+_LONG_RUN = 8 * MIB
 _LARGEST_GAP = 256 * KIB
 
 
@@ -33,8 +34,7 @@ class _Stretch(NamedTuple):
 def write_file(files: Files, parts: list[Part], sink: Sink) -> Plan[None]:
     """Write parts end to end, and finish the file. A long forward run takes one request."""
     sources = {part.source for part in parts if isinstance(part, Extract)}
-    is_near = all(isinstance(source, FileSource) for source in sources)
-    block_size = max(sink.block_size, 0 if is_near else _FAR_BLOCK)
+    block_size = _FAR_BLOCK if any(map(_is_far, sources)) else sink.block_size
     buffer = allocate(min(block_size, sum(map(length_of, parts))))
     for stretch, ahead in _stretches(parts, files.model):
         try:
@@ -51,6 +51,10 @@ def write_file(files: Files, parts: list[Part], sink: Sink) -> Plan[None]:
             if ahead:
                 ahead.source.settle()
     yield from sink.finish()
+
+
+def _is_far(source: Source) -> bool:
+    return isinstance(source, RemoteSource) or source.read_ahead > Source.read_ahead
 
 
 def _write_decoded(files: Files, record: Record, sink: Sink) -> Plan[None]:
@@ -88,7 +92,7 @@ def _stretches(parts: list[Part], model: Source) -> Iterator[_Stretch]:
     """Each long run alone, and the short ones between them together, to be read at once."""
     scattered: list[Part] = []
     for run in _runs(parts, model):
-        if run.ahead and run.ahead.length > _FAR_BLOCK:
+        if run.ahead and run.ahead.length > _LONG_RUN:
             yield from (_Stretch(scattered, None), run)
             scattered = []
         else:

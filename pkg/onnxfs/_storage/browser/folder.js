@@ -6,10 +6,16 @@
   let writing;
   let unlock;
 
+  // Pyodide waits for ever on a rejection that it does not take for an error, and it does not
+  // recognise a QuotaExceededError.
+  const asPlainError = ({ name, message }) => {
+    throw Object.assign(new Error(message), { name });
+  };
+
   const inOrder =
     (action) =>
     (...values) => {
-      const result = queue.then(() => action(...values));
+      const result = queue.then(() => action(...values)).catch(asPlainError);
       queue = result.catch(() => {});
       return result;
     };

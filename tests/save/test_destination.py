@@ -1,0 +1,115 @@
+"""What becomes of the files that were there before."""
+
+import os
+import shutil
+import stat
+
+import numpy as np
+import onnx
+import pytest
+
+import onnxfs
+from tests.save.models import listing, version, version_at
+
+PAIR = ["model.onnx", "model.onnx.data"]
+
+
+def test_saving_over_its_own_files_leaves_the_open_model_and_its_arrays(call, path):
+    onnxfs.save(version(1), path)
+    with onnxfs.open(path) as model:
+        mapped = model.read(copy=False)
+        call(onnxfs.save, model, path, replace={"w0": np.zeros(1000, np.float32)})
+        assert (mapped["w0"] == 1).all()
+        assert (model.read()["w0"] == 1).all()
+    assert [array[0] for array in onnxfs.load_weights(path).values()] == [0, 2, 3]
+    assert listing(path.parent) == PAIR
+
+
+def test_only_the_old_models_shards_are_removed(path):
+    onnxfs.save(version(1), path, max_shard_size=4000)
+    strangers = ["model-00001-of-00009.onnx.data", "notes.txt"]
+    for name in strangers:
+        path.with_name(name).write_text("keep")
+    onnxfs.save(version(2), path)
+    assert listing(path.parent) == sorted(PAIR + strangers)
+
+
+def test_data_that_is_not_named_after_the_model_is_left(path):
+    onnx.save(version(1), path, save_as_external_data=True, location="shared.bin")
+    onnxfs.save(version(2), path)
+    assert listing(path.parent) == [*PAIR, "shared.bin"]
+
+
+@pytest.mark.parametrize("keep", [shutil.copy, os.rename])
+@pytest.mark.parametrize("embed", [False, True])
+def test_data_that_another_model_uses_is_left(path, keep, embed):
+    onnxfs.save(version(1), path)
+    keep(path, backup := path.with_name("model.onnx.bak"))
+    for number in (2, 3):
+        _, *data = onnxfs.save(version(number), path, embed=embed)
+        assert data == ([] if embed else [f"{path}.1.data"])
+        assert (version_at(backup), version_at(path)) == (1, number)
+
+
+def test_the_source_keeps_its_data_whatever_it_is_called(path):
+    onnxfs.save(version(1), path)
+    source = path.rename(path.with_name("net.pb"))
+    onnxfs.save(source, path, replace={"w0": np.zeros(1000, np.float32)})
+    assert version_at(source) == 1
+
+
+def test_a_data_file_or_folder_is_no_destination(path):
+    onnxfs.save(version(1), path)
+    with pytest.raises(FileExistsError, match=r"holds the data of 'model\.onnx'"):
+        onnxfs.save(version(2), f"{path}.data")
+    with pytest.raises(FileExistsError, match="is a folder"):
+        onnxfs.save(version(2), path.parent)
+    with pytest.raises(ValueError, match="cannot name a model file"):
+        onnxfs.save(version(2), f"{path.parent}/")
+    with pytest.raises(onnxfs.UnsupportedError, match="URL"):
+        onnxfs.save(version(2), "hf://owner/repo/model.onnx")
+    assert version_at(path) == 1
+
+
+@pytest.mark.parametrize("content", [b"", b"not a model"])
+def test_files_that_belong_to_no_model_are_replaced(path, content):
+    for name in PAIR:
+        path.with_name(name).write_bytes(content)
+    onnxfs.save(version(1), path)
+    assert version_at(path) == 1
+
+
+def test_missing_folders_are_made(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert onnxfs.save(version(1), "a/b/m") == ["a/b/m", "a/b/m.data"]
+    assert version_at("a/b/m") == 1
+    with pytest.raises(OSError, match="Cannot save 'a/b/m/c/x'"):
+        onnxfs.save(version(1), "a/b/m/c/x")
+
+
+@pytest.mark.parametrize("link", ["symlink", pytest.param("link", marks=pytest.mark.native)])
+def test_links_are_replaced_and_not_written_through(tmp_path, path, link):
+    onnxfs.save(version(1), original := tmp_path / "blobs" / "model.onnx")
+    for name in PAIR:
+        getattr(os, link)(original.with_name(name), path.with_name(name))
+    onnxfs.save(version(2), path)
+    assert (version_at(original), version_at(path)) == (1, 2)
+    assert not any(file.is_symlink() for file in path.parent.iterdir())
+
+
+def test_a_link_to_the_model_follows_it(path):
+    onnxfs.save(version(1), path)
+    (latest := path.with_name("latest.onnx")).symlink_to(path.name)
+    assert onnxfs.save(version(2), path)[1] == f"{path}.data"
+    assert version_at(latest) == 2
+
+
+@pytest.mark.native
+def test_permissions_are_ordinary_and_a_private_model_stays_private(path):
+    def modes():
+        return {stat.S_IMODE(os.lstat(file).st_mode) for file in onnxfs.save(version(1), path)}
+
+    path.with_name("ordinary").touch()
+    assert modes() == {stat.S_IMODE(path.with_name("ordinary").stat().st_mode)}
+    path.chmod(0o600)
+    assert modes() == {0o600}
