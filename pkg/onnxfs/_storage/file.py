@@ -47,6 +47,7 @@ class FileSource(Source):
         self._path = path
         self._descriptor: Descriptor | None = None
         self._reopen: Callable[[], int] | None = partial(os.open, path or "", READ_FLAGS)
+        self._behind: Source | None = None
         self._mapping: memoryview | None = None
         self._lock = Lock()
 
@@ -56,6 +57,8 @@ class FileSource(Source):
         descriptor = Descriptor(number)
         source = cls(label, Identity.of(os.fstat(number)), meter, path)
         source._descriptor = descriptor
+        if behind := platform.source_behind(number, label, meter):
+            source._behind, source.read_ahead = behind, behind.read_ahead
         if not source.size:
             # JupyterLite's drive has reported zero for files that have content.
             source.size = os.lseek(number, 0, os.SEEK_END)
@@ -73,6 +76,8 @@ class FileSource(Source):
             self._descriptor, self._reopen = None, reopen or self._reopen
 
     def read(self, pieces: list[Piece]) -> Plan[None]:
+        if self._behind:
+            return (yield from self._behind.read(pieces))
         batches = [
             run[first : first + MOST_PIECES]
             for run in runs(cut(pieces, _STEP), LARGEST_GAP, _STEP)
@@ -85,6 +90,8 @@ class FileSource(Source):
             self._check(number)
 
     def peek(self, offset: int, length: int) -> Plan[bytes]:
+        if self._behind:
+            return self._behind.peek(offset, length)
         with self._opened() as number:
             data = read_bytes(number, offset, length)
         if len(data) < length:
@@ -112,7 +119,7 @@ class FileSource(Source):
     def close(self) -> None:
         if self._descriptor:
             self._descriptor.close()
-        self._mapping = self._reopen = None
+        self._behind = self._mapping = self._reopen = None
 
     def _read_batch(self, number: int, batch: list[Piece]) -> Plan[None]:
         yield from ()

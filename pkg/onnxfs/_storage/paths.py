@@ -15,6 +15,7 @@ _PASTED_WITH = " \t\r\n\"'`<>\u00a0\u200b\u2018\u2019\u201c\u201d\u202a\u202c\uf
 """Blanks, quotes, and the invisible marks that Windows Explorer puts around a path."""
 
 _SHELL_ESCAPE = re.compile(r"\\(\W)")
+_BEFORE_PATH = re.compile(r"(?i)^file:(//(localhost)?(?=/))?(/+(?=[a-z]:))?")
 _MOST_LISTED = 10
 
 
@@ -32,10 +33,11 @@ def as_meant(name: str) -> str:
 
 
 def from_file_url(url: str) -> str:
-    from urllib.request import url2pathname
+    """The path in a `file:` URL. Another host makes it a network share."""
+    from urllib.parse import unquote
 
-    # Any other host stays in the path, which makes it a network share.
-    return url2pathname(re.sub(r"(?i)^file:(//(localhost)?(?=/))?", "", url))
+    # Not url2pathname, whose treatment of hosts differs between versions of Python.
+    return unquote(_BEFORE_PATH.sub("", url), errors="surrogateescape")
 
 
 def absolute(name: str) -> str:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from onnxfs._storage.cache import Store
     from onnxfs._storage.http.transport import Transport
     from onnxfs._storage.meter import Meter
-    from onnxfs._storage.source import Spool
+    from onnxfs._storage.source import Source, Spool
 
 IN_PYODIDE = sys.platform == "emscripten"
 THREADS = 1 if IN_PYODIDE else min(os.cpu_count() or 1, 8)
@@ -80,6 +80,18 @@ def page_url() -> str | None:
 def module_mounts() -> Any:
     """The Emscripten module's `MountedFiles` map, if there is one."""
     return _browser().module_mounts() if IN_PYODIDE else None
+
+
+def source_behind(descriptor: int, label: str, meter: Meter) -> Source | None:
+    """What to read in place of an open file that only wraps a Blob.
+
+    Read through its descriptor, a picked file that has since changed would end the interpreter.
+    """
+    if not IN_PYODIDE or (js_blob := _browser().blob_behind(descriptor)) is None:
+        return None
+    from onnxfs._storage.browser.blob import BlobSource
+
+    return BlobSource(label, js_blob, js_blob.size, meter)
 
 
 def new_transport() -> Transport:

@@ -71,6 +71,7 @@ class BlobSpool:
     """Collects a file in Blobs, which the browser may keep on disk."""
 
     def __init__(self, label: str, meter: Meter) -> None:
+        host.mend_high_addresses()
         self._label = label
         self._meter = meter
         self._js_parts: list[Any] = []

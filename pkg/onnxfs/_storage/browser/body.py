@@ -8,6 +8,7 @@ import js
 import pyodide_js
 from pyodide.ffi import JsException, to_js
 
+from onnxfs._storage.browser import host
 from onnxfs._vocabulary.errors import LimitError
 from onnxfs._vocabulary.memory import address
 from onnxfs._vocabulary.ranges import Piece
@@ -26,6 +27,7 @@ class JsBuffer:
 
     @classmethod
     def allocate(cls, size: int) -> JsBuffer:
+        host.mend_high_addresses()
         try:
             return cls(js.Uint8Array.new(size), 0, size)
         except JsException:

@@ -16,8 +16,15 @@ __all__ = ["JsProxy", "can_run_sync", "run_sync"]
 
 def load_script(beside: str, name: str) -> Any:
     """The value of a JavaScript file that lies beside a Python module."""
-    with open(os.path.join(os.path.dirname(beside), name), encoding="utf-8") as script:
-        return run_js(script.read())
+    mend_high_addresses()
+    return run_js(_read_script(beside, name))
+
+
+@cache
+def mend_high_addresses() -> None:
+    """Call this before buffers or text cross to JavaScript. The script says why."""
+    # Only ASCII text is at risk, so a no-break space lets the script itself cross safely.
+    run_js(_read_script(__file__, "high_addresses.js") + "\xa0")(pyodide_js._module)
 
 
 @cache
@@ -50,6 +57,19 @@ def page_url() -> str | None:
         href = str(js.location.href)
         return href if href.startswith("http") else f"{js.location.origin}/"
     return None
+
+
+def blob_behind(descriptor: int) -> Any:
+    """The Blob that an open file stands for, if it is on WORKERFS."""
+    if runtime() != "worker" or not has_file_system():
+        return None
+    js_contents = getattr(pyodide_js.FS.getStream(descriptor).node, "contents", None)
+    return js_contents if hasattr(js_contents, "stream") else None
+
+
+def _read_script(beside: str, name: str) -> str:
+    with open(os.path.join(os.path.dirname(beside), name), encoding="utf-8") as script:
+        return script.read()
 
 
 def _data_property(js_object: Any, name: str) -> Any:
