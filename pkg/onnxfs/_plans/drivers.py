@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Coroutine
 from contextlib import closing
 from functools import wraps
-from threading import Thread
+from threading import Lock, Thread
 from typing import Any, ParamSpec
 
 from onnxfs._storage import platform
@@ -69,11 +69,18 @@ async def run_async(plan: Plan[T]) -> T:
     import asyncio
 
     scope = Scope()
-    work = asyncio.ensure_future(asyncio.to_thread(_block_in, scope, plan))
+    unstarted = Lock()
+
+    def start() -> Any:
+        return _block_in(scope, plan) if unstarted.acquire(blocking=False) else None
+
+    work: asyncio.Future[T] = asyncio.ensure_future(asyncio.to_thread(start))
     try:
         return await asyncio.shield(work)
     except asyncio.CancelledError:
         scope.cancel()
+        if unstarted.acquire(blocking=False):
+            work.cancel()  # It is still queued, perhaps behind calls that will take long.
         await asyncio.gather(work, return_exceptions=True)
         raise
 

@@ -12,15 +12,17 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from hashlib import sha256
+from threading import Lock
 from typing import Any, NamedTuple, Protocol
 from zlib import crc32
 
 from onnxfs._storage import platform
+from onnxfs._storage.settings import positive_setting
 from onnxfs._storage.shelf import Shelf
 from onnxfs._vocabulary.limits import GIB, KIB, MIB
 from onnxfs._vocabulary.memory import allocate
 from onnxfs._vocabulary.ranges import Piece, Span, cut, extent, runs
-from onnxfs._vocabulary.steps import Plan, together
+from onnxfs._vocabulary.steps import Plan, acquire, together
 
 LAYOUT = "v1"
 """Names the folder or browser cache. A change of layout takes a new name."""
@@ -50,6 +52,8 @@ class Store(Protocol):
     def put(self, group: str, name: str, data: bytes | memoryview) -> Plan[None]:
         """Store all of `data`, or nothing."""
 
+    def discard(self, group: str, name: str) -> Plan[None]: ...
+
     def groups(self) -> Plan[list[Stored]]: ...
 
     def remove(self, group: str) -> Plan[None]: ...
@@ -70,8 +74,10 @@ class Cache:
     def __init__(self, store: Store, setting: bool | str | os.PathLike[str]) -> None:
         self.store = store
         self._setting = setting
-        self._bound = int(os.environ.get("ONNXFS_CACHE_BYTES") or _DEFAULT_BOUND)
+        self._bound = int(positive_setting("ONNXFS_CACHE_BYTES", _DEFAULT_BOUND))
         self._room = 0
+        """What may be written before the store is measured again."""
+        self._measuring = Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return open_cache, (self._setting,)
@@ -89,19 +95,30 @@ class Cache:
 
     def make_room(self, size: int, group: str) -> Plan[bool]:
         """Whether `size` more bytes of `group` fit, after evicting other groups if need be."""
-        if size > self._room:
-            groups = sorted((yield from self.store.groups()))
-            sizes = {stored.group: _size_of(stored.names) for stored in groups}
-            self._room = self._bound - sum(sizes.values())
-            fits_alone = sizes.get(group, 0) + size <= self._bound
+        yield from acquire(self._measuring)
+        try:
+            if size > self._room:
+                free = yield from self._evict(size, group)
+                # Other models and processes write too, so only a share is counted on.
+                self._room = min(free, max(size, self._bound // 16))
+            if size > self._room:
+                return False
+            self._room -= size
+            return True
+        finally:
+            self._measuring.release()
+
+    def _evict(self, size: int, group: str) -> Plan[int]:
+        """Free `size` bytes at the cost of other groups, if that can be done. Gives what is free."""
+        groups = sorted((yield from self.store.groups()))
+        sizes = {stored.group: _size_of(stored.names) for stored in groups}
+        free = self._bound - sum(sizes.values())
+        if sizes.get(group, 0) + size <= self._bound:
             for stored in groups:
-                if fits_alone and size > self._room and stored.group != group:
+                if size > free and stored.group != group:
                     yield from self.store.remove(stored.group)
-                    self._room += sizes[stored.group]
-        if size > self._room:
-            return False
-        self._room -= size
-        return True
+                    free += sizes[stored.group]
+        return free
 
 
 class CacheShelf(Shelf):
@@ -141,6 +158,7 @@ class CacheShelf(Shelf):
     def add_note(self, text: str) -> Plan[None]:
         with suppress(OSError):
             yield from self._cache.store.put(self._group, _digest(text), b"")
+            self._names.add(_digest(text))
 
     def _keep_entry(self, run: list[Piece]) -> Plan[None]:
         span = start, stop = extent(run)
@@ -161,11 +179,14 @@ class CacheShelf(Shelf):
         if (latest := self._latest) and latest[0] == span:
             return latest[1]
         checksum = self._checksums[span]
+        name = f"{span[0]}-{span[1]}-{checksum}"
         with suppress(OSError):
-            data = yield from self._cache.store.get(self._group, f"{span[0]}-{span[1]}-{checksum}")
+            data = yield from self._cache.store.get(self._group, name)
             if len(data) == span[1] - span[0] and f"{crc32(data):08x}" == checksum:
                 self._latest = span, memoryview(data)
                 return memoryview(data)
+            # Left in place, it would hide the smaller entries that replace it.
+            yield from self._cache.store.discard(self._group, name)
         return None
 
 

@@ -41,6 +41,10 @@ class FolderStore:
             raise
         return ready(None)
 
+    def discard(self, group: str, name: str) -> Plan[None]:
+        (self._root / group / name).unlink()
+        return ready(None)
+
     def groups(self) -> Plan[list[Stored]]:
         found = []
         for folder in self._root.glob("*"):

@@ -26,7 +26,9 @@ class Network:
     def __init__(self, meter: Meter, options: Options) -> None:
         self._meter = meter
         self._options = options
-        self._client = Client(meter, options.headers or {}, single_pass=options.single_pass)
+        # With a cache, each file is first asked for its version, which is a pass of its own.
+        single_pass = options.single_pass and not options.cache
+        self._client = Client(meter, options.headers or {}, single_pass=single_pass)
 
     def file(self, url: str) -> Place:
         if not is_http(url):

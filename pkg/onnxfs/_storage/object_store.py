@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 from functools import cached_property
 from time import perf_counter
 from typing import Any, NamedTuple
 
+from onnxfs._storage.http.address import refuse_encoded_escape
 from onnxfs._storage.link import Link
 from onnxfs._storage.meter import Meter
 from onnxfs._storage.remote import Origin
 from onnxfs._vocabulary.cancellation import checkpoint
 from onnxfs._vocabulary.errors import (
     ContainmentError,
+    Error,
     MissingDataError,
     TransportError,
     UnsupportedError,
@@ -30,23 +33,29 @@ _SECRETS = re.compile(r"(?<=://)[^/]*@|\?[^:]*")
 
 
 class Folder(NamedTuple):
-    """A directory in a store. In a chained URL, the path is that of the first link."""
+    """A directory in a store. In a chained URL, the first link that has a path gives it."""
 
     url: str
 
     @classmethod
     def holding(cls, url: str) -> tuple[Folder, str]:
         """The folder of a file, and the file's name."""
-        first, chain, rest = url.partition("::")
-        scheme, _, path = first.partition("://")
+        before, path, after = _around_path(url)
         folder, _, name = path.rpartition("/")
-        return cls(f"{scheme}://{folder}{chain}{rest}"), name
+        return cls(before + folder + after), name
 
     def join(self, path: str) -> str:
         if "::" in path or "?" in path:
             raise ContainmentError("fsspec would read the location as more than a path.")
-        first, chain, rest = self.url.partition("::")
-        return f"{first}{'' if first.endswith('/') else '/'}{path}{chain}{rest}"
+        refuse_encoded_escape(path)
+        before, folder, after = _around_path(self.url)
+        return before + posixpath.join(folder, path) + after
+
+
+def _around_path(url: str) -> tuple[str, str, str]:
+    schemes, slashes, rest = url.partition("://")
+    path, chain, links = rest.partition("::")
+    return schemes + slashes, path, chain + links
 
 
 class StoreSource(Origin):
@@ -106,6 +115,8 @@ class StoreSource(Origin):
         except (ImportError, ValueError) as error:
             reason = str(error).replace(self._url, self.label)
             raise UnsupportedError(f"{quote(self.label)} cannot be opened: {reason}") from None
+        except Exception as error:  # An archive is opened here, and a server logged in to.
+            raise self._translate(error) from None
         return store, path
 
     def _read_run(self, run: list[Piece]) -> Plan[None]:
@@ -126,12 +137,16 @@ class StoreSource(Origin):
         self.meter.count(1, 0)
         try:
             return getattr(store, method)(path, **options)
-        except FileNotFoundError:
-            if self.pinned:
-                raise changed(self.label) from None
-            raise MissingDataError(f"{quote(self.label)} was not found. Check the URL.") from None
         except Exception as error:
-            raise TransportError(
+            raise self._translate(error) from None
+
+    def _translate(self, error: Exception) -> Error:
+        """Without the store's own words, which may quote a secret."""
+        if not isinstance(error, FileNotFoundError):
+            return TransportError(
                 f"{quote(self.label)} failed ({type(error).__name__}). "
                 "Check the store's credentials and endpoint."
-            ) from None
+            )
+        if self.pinned:
+            return changed(self.label)
+        return MissingDataError(f"{quote(self.label)} was not found. Check the URL.")

@@ -42,6 +42,10 @@ class Origin(Source):
         """Whether the whole file has been downloaded, so that reads are free."""
         return False
 
+    def pin(self) -> Plan[None]:
+        """Learn size and identity as cheaply as can be."""
+        return self.expect(0, 1)
+
 
 class RemoteSource(Source):
     """An origin behind two shelves: what opening fetched, and the cache."""
@@ -67,9 +71,7 @@ class RemoteSource(Source):
     def expect(self, start: int, stop: int | None) -> Plan[None]:
         if self._cache and not self.pinned:
             # Ask for next to nothing until it is known whether the cache has this version.
-            yield from self.origin.expect(0, 1)
-            yield from self.origin.read([(0, allocate(min(self.size, 1)))])
-            self.settle()
+            yield from self.origin.pin()
         yield from self._open_cache()
         start = self.reach(start)
         if not self.pinned or self._is_all_lacking(start, stop):
@@ -109,14 +111,13 @@ class RemoteSource(Source):
             offset = further
         return offset
 
-    def has_vouched_for(self, other: RemoteSource) -> bool:
-        """Whether the cache has seen this version of the file published along with `other`."""
-        version = other.origin.version
-        return bool(self._cached and version and self._cached.has_note(version))
+    def has_vouched_for(self, others: list[RemoteSource]) -> bool:
+        """Whether the cache has seen this version of the file published along with `others`."""
+        return bool(self._cached and (note := _note(others)) and self._cached.has_note(note))
 
-    def vouch_for(self, other: RemoteSource) -> Plan[None]:
-        if self._cached and (version := other.origin.version):
-            yield from self._cached.add_note(version)
+    def vouch_for(self, others: list[RemoteSource]) -> Plan[None]:
+        if self._cached and (note := _note(others)):
+            yield from self._cached.add_note(note)
 
     def close(self) -> None:
         self.origin.close()
@@ -134,6 +135,11 @@ class RemoteSource(Source):
         stop = self.size if stop is None else min(stop, self.size)
         return start < stop and all(
             sum(last - first for first, last in shelf.lacking(start, stop))
-            >= stop - start - _NEGLIGIBLE
+            > max(stop - start - _NEGLIGIBLE, (stop - start) // 2)
             for shelf in self._shelves
         )
+
+
+def _note(sources: list[RemoteSource]) -> str | None:
+    versions = [source.origin.version or "" for source in sources]
+    return "\n".join(sorted(versions)) if all(versions) else None

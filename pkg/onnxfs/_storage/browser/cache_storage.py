@@ -49,6 +49,13 @@ class BrowserStore:
 
         return _step(put)
 
+    def discard(self, group: str, name: str) -> Plan[None]:
+        async def discard() -> None:
+            js_cache = await js.caches.open(_PREFIX + group)
+            await js_cache.delete(_KEY + name)
+
+        return _step(discard)
+
     def groups(self) -> Plan[list[Stored]]:
         async def groups() -> list[Stored]:
             titles = await js.caches.keys()
@@ -72,9 +79,10 @@ async def _stored(title: str) -> Stored:
 
 
 def _step(start: Callable[[], Awaitable[T]]) -> Plan[T]:
-    if not hasattr(js, "caches"):
-        raise OSError("Cache Storage needs a secure context: https or localhost.")
     try:
+        # In a sandboxed frame even looking for it throws.
+        if not hasattr(js, "caches"):
+            raise OSError("Cache Storage needs a secure context: https or localhost.")
         result: T = yield Promise(start, _cannot_block)
     except JsException as error:
         raise OSError(f"Cache Storage failed ({error.name}).") from None

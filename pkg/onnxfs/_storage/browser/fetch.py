@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 from typing import Any
 
@@ -11,15 +11,23 @@ from pyodide.ffi import to_js
 from onnxfs._storage.browser import body, host
 from onnxfs._storage.http.transport import NoReplyError, Reply, stall_timeout
 from onnxfs._vocabulary.errors import TransportError
+from onnxfs._vocabulary.limits import MIB
 from onnxfs._vocabulary.ranges import Piece
 from onnxfs._vocabulary.steps import Plan, Promise
 
 _SAFE_TO_REDIRECT = {"range", "authorization"}
 """A browser drops Authorization at a redirect to another origin, but forwards any other header."""
 
+_NODE_DECODINGS = ("gzip", "x-gzip", "deflate", "br")
+_DECODINGS = (*_NODE_DECODINGS, "zstd")
+
+_LONGEST_XHR = 4 * MIB
+_DOWNLOAD_PATIENCE = 20
+
 _NO_REPLY = (
     "the browser got no reply that it may read. If the host is up, it does not allow this page "
-    "(CORS): it must send Access-Control-Allow-Origin, and allow any headers you pass."
+    "(CORS): it must send Access-Control-Allow-Origin, and allow any headers you pass. "
+    "A content security policy on the page must list the host in connect-src."
 )
 
 
@@ -30,10 +38,9 @@ class FetchTransport:
         follows = runtime != "node" and headers.keys() <= _SAFE_TO_REDIRECT
         js_request = host.glue().request(url, to_js([*headers.items()]), stall_timeout() * 1000)
         send = partial(js_request.send, "follow" if follows else "manual")
+        send_blocking = partial(_send_blocking, js_request, headers.get("range"))
         try:
-            yield Promise(
-                send, js_request.sendBlocking if follows and runtime == "worker" else None
-            )
+            yield Promise(send, send_blocking if follows and runtime == "worker" else None)
         except BaseException:
             js_request.abort()
             raise
@@ -51,6 +58,17 @@ class FetchTransport:
         """The host owns the connections."""
 
 
+def _send_blocking(js_request: Any, byte_range: str | None) -> None:
+    """XHR can only time a request as a whole, so a long range is asked for part by part."""
+    if byte_range is None:
+        js_request.timeout *= _DOWNLOAD_PATIENCE
+    else:
+        first, _, last = byte_range.removeprefix("bytes=").partition("-")
+        furthest = int(first) + _LONGEST_XHR - 1
+        byte_range = f"bytes={first}-{min(int(last or furthest), furthest)}"
+    js_request.sendBlocking(byte_range)
+
+
 def _failure(name: str, reason: str) -> NoReplyError:
     return NoReplyError.stall() if name == "stall" else NoReplyError(reason)
 
@@ -60,6 +78,10 @@ class _FetchReply:
         self.status: int = js_request.status
         self.final_url: str = js_request.finalUrl
         self.hides_headers: bool = js_request.hidesHeaders
+        self.streams: bool = js_request.streams
+        self.decodings: Collection[str] = (
+            _NODE_DECODINGS if host.runtime() == "node" else _DECODINGS
+        )
         self.position = 0
         self.failure: NoReplyError | None = None
         self._js_request = js_request

@@ -3,6 +3,7 @@
 (anchor) => {
   const CHUNK = 2 << 20;
   let heapBytes = new Uint8Array(0);
+  let arrivals = 0; // Replies and chunks, of all requests.
 
   // Growing the heap detaches every view of it, and it may grow during any await.
   const heap = () => {
@@ -50,7 +51,8 @@
 
     // Never rejects: a body that breaks off sets `failure`.
     async finish() {
-      const watchdog = new Watchdog(this.#timeout, () => this.close("stall"));
+      const progress = () => this.consumed;
+      const watchdog = new Watchdog(this.#timeout, () => this.close("stall"), progress);
       try {
         do {
           const { value, done } = await this.#read();
@@ -58,7 +60,7 @@
           if (done || this.#closed) break;
           if (this.#spare) this.#spare = value.buffer;
           this.#pending = value;
-          watchdog.feed();
+          arrivals++;
         } while (!this.#drain());
       } catch (error) {
         this.failure ||= error.name;
@@ -111,17 +113,19 @@
     }
   }
 
+  // Counts silent ticks and not time, so that a busy thread is not taken for a silent host.
   class Watchdog {
-    #fed = performance.now();
+    #silentTicks = 0;
     #timer;
 
-    constructor(milliseconds, bark) {
-      const look = () => performance.now() - this.#fed >= milliseconds && bark();
-      if (milliseconds) this.#timer = setInterval(look, milliseconds / 4);
-    }
-
-    feed() {
-      this.#fed = performance.now();
+    constructor(milliseconds, bark, progress) {
+      let seen = progress();
+      const tick = () => {
+        this.#silentTicks = seen === progress() ? this.#silentTicks + 1 : 0;
+        seen = progress();
+        if (this.#silentTicks === 4) bark();
+      };
+      if (milliseconds) this.#timer = setInterval(tick, milliseconds / 4);
     }
 
     stop() {
@@ -129,13 +133,32 @@
     }
   }
 
-  const isOtherOrigin = (url) => new URL(url).origin !== globalThis.location.origin;
+  // Chromium fails requests outright once a page has too many waiting.
+  class Gate {
+    #free = 128;
+    #queue = [];
+
+    async pass(action) {
+      if (this.#free) this.#free--;
+      else await new Promise((resolve) => this.#queue.push(resolve));
+      try {
+        return await action();
+      } finally {
+        if (this.#queue.length) this.#queue.shift()();
+        else this.#free++;
+      }
+    }
+  }
+
+  const gate = new Gate();
+  const isOtherOrigin = (url) => new URL(url).origin !== globalThis.origin;
 
   class Request {
     #controller = new AbortController();
     status = 0;
     finalUrl = "";
     hidesHeaders = false;
+    streams = true;
     failure = "";
 
     constructor(url, headers, timeout) {
@@ -143,13 +166,20 @@
     }
 
     // Never rejects: a request that gets no reply sets `failure`.
-    async send(redirect) {
-      const watchdog = new Watchdog(this.timeout, () => this.abort("stall"));
+    send(redirect) {
+      return gate.pass(() => this.#fetch(redirect));
+    }
+
+    async #fetch(redirect) {
+      // While other requests get on, this one may just be waiting for one of their connections.
+      const progress = () => arrivals;
+      const watchdog = new Watchdog(this.timeout, () => this.abort("stall"), progress);
       const { headers } = this;
       try {
         // Chromium's cache lock would run ranges of one URL one after another.
         const options = { headers, redirect, cache: "no-store", signal: this.#controller.signal };
         const response = await fetch(this.url, options);
+        arrivals++;
         if (response.type === "opaqueredirect") this.failure = "redirect";
         this.status = response.status;
         this.finalUrl = response.redirected ? response.url : "";
@@ -163,13 +193,15 @@
     }
 
     // Only a worker may do this, and it gets the whole body at once.
-    sendBlocking() {
+    sendBlocking(range) {
       const xhr = new XMLHttpRequest();
       try {
         xhr.open("GET", this.url, false);
         xhr.responseType = "arraybuffer";
         xhr.timeout = this.timeout;
-        for (const [name, value] of this.headers) xhr.setRequestHeader(name, value);
+        for (const [name, value] of this.headers) {
+          xhr.setRequestHeader(name, name === "range" ? range : value);
+        }
         xhr.send();
       } catch (error) {
         this.failure = error.name === "TimeoutError" ? "stall" : error.name;
@@ -178,6 +210,7 @@
       const lines = xhr.getAllResponseHeaders().split("\r\n");
       const line = (name) => lines.find((text) => text.startsWith(`${name}: `));
       this.status = xhr.status;
+      this.streams = false;
       this.finalUrl = xhr.responseURL === this.url ? "" : xhr.responseURL;
       this.hidesHeaders = isOtherOrigin(xhr.responseURL);
       this.header = (name) => line(name)?.slice(name.length + 2);

@@ -19,8 +19,10 @@ _HUB_NAME = re.compile(
 )
 _HUB_PAGE = re.compile(r"(/(?:datasets/|spaces/)?[^/]+(?:/[^/]+)?)/(?:blob|tree|raw|resolve)(/.*)")
 _SIGNATURE = re.compile(
-    r"(x-amz-[\w-]+|x-goog-[\w-]+|signature|expires|policy|key-pair-id|sig|se|st)=", re.IGNORECASE
+    r"(x-amz-[\w-]+|x-goog-[\w-]+|signature|expires|policy|key-pair-id|sig|se|st|sk[te])=",
+    re.IGNORECASE,
 )
+_HOST = re.compile(r"[\w.:%~-]+", re.ASCII)
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _URL_SAFE = "/%:@!$&'()*+,;=~"
 
@@ -62,10 +64,10 @@ class Address(NamedTuple):
             return cls("blob:", url.removeprefix("blob:"))
         try:
             parts = urlsplit(url)
-            host, port = parts.hostname, parts.port
+            host, port = (parts.hostname or "").encode("idna").decode(), parts.port
         except ValueError:
             host = None
-        if not host or parts.scheme not in _DEFAULT_PORTS or not host.isprintable():
+        if not host or parts.scheme not in _DEFAULT_PORTS or not _HOST.fullmatch(host):
             raise TransportError("The URL is not a valid http:// or https:// address.")
         origin = f"{parts.scheme}://" + (f"[{host}]" if ":" in host else host)
         if port not in (None, _DEFAULT_PORTS[parts.scheme]):
@@ -95,7 +97,10 @@ class Address(NamedTuple):
 
     @property
     def is_on_hub(self) -> bool:
-        return self.origin == Address.exact(hub_endpoint()).origin
+        try:
+            return self.origin == Address.exact(hub_endpoint()).origin
+        except TransportError:  # A malformed HF_ENDPOINT is no reason to refuse other hosts.
+            return False
 
     def parent(self) -> Address:
         """The directory. A signature is for one file, so the query stays behind."""
@@ -103,10 +108,14 @@ class Address(NamedTuple):
 
     def join(self, path: str) -> Address:
         """The file at a contained `path`, each character of which is part of a file name."""
-        # A host that decodes twice must not find a way out either.
-        if ".." in re.split(r"[/\\;]", unquote(path)):
-            raise ContainmentError("a host could read the location as leaving the directory.")
+        refuse_encoded_escape(path)
         return self._replace(path=f"{self.path.rstrip('/')}/{_encode(path, '/')}")
+
+
+def refuse_encoded_escape(path: str) -> None:
+    """A host that decodes twice must not find a way out of the directory either."""
+    if ".." in re.split(r"[/\\;]", unquote(path)):
+        raise ContainmentError("a host could read the location as leaving the directory.")
 
 
 def _encode(text: str, safe: str) -> str:

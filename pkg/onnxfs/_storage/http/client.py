@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 import re
+import warnings
 from collections.abc import Mapping
+from dataclasses import dataclass
 from threading import Lock
 from time import perf_counter
 from typing import Any
@@ -48,12 +50,13 @@ class Patience:
         if self._waited > self.LONGEST_WAIT:
             raise TransportError(f"{failure} It asks for a wait of {delay:.0f} s: try again then.")
         if self._failures >= self.ATTEMPTS:
-            raise TransportError(failure)
+            raise TransportError(failure) from None
         yield Pause(delay)
 
     def after_silence(self, label: str, error: NoReplyError) -> Plan[None]:
         # A stall has already been waited out, so it gets only one more try.
-        return self.after(f"{label} failed: {error}", cost=3 if error.stalled else 1)
+        cost = self.ATTEMPTS if error.is_final else 3 if error.stalled else 1
+        return self.after(f"{label} failed: {error}", cost=cost)
 
 
 class Client:
@@ -63,8 +66,7 @@ class Client:
         self.meter = meter
         self.link = Link()
         self.single_pass = single_pass
-        self.compressing_origins: set[str] = set()
-        self.has_warned = False
+        self._has_warned = False
         self._headers = _checked(headers)
         self._headers_origin: str | None = None
         self._transport: Transport | None = None
@@ -105,11 +107,31 @@ class Client:
         self.link.replied(perf_counter() - started)
         return reply
 
+    def warn_of_downloads(self, label: str) -> None:
+        with self._lock:
+            has_warned, self._has_warned = self._has_warned, True
+        if not has_warned:
+            warnings.warn(
+                f"The host of {quote(label)} does not serve byte ranges that can be used, so files "
+                "are downloaded whole. To read only what you ask for, use a host that supports "
+                "Range, does not compress, and shows Content-Range to other origins.",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+
     def close(self) -> None:
         with self._lock:
             self._closed = True
             if self._transport:
                 self._transport.close()
+
+
+@dataclass
+class _Shortcut:
+    """Where redirects once led."""
+
+    address: Address
+    has_worked: bool = False
 
 
 class Route:
@@ -119,8 +141,7 @@ class Route:
         self.address = address
         self._client = client
         self._label = quote(str(address))
-        self._shortcut: Address | None = None
-        self._shortcut_has_worked = False
+        self._shortcut: _Shortcut | None = None
         self._shortcuts_wasted = 0
 
     def get(self, byte_range: str | None, *, from_start: bool = False) -> Plan[Reply]:
@@ -132,14 +153,16 @@ class Route:
         while True:
             shortcut = None if from_start else self._shortcut
             try:
-                reply = yield from self._follow(shortcut or self.address, byte_range)
+                first = shortcut.address if shortcut else self.address
+                reply = yield from self._follow(first, byte_range)
             except NoReplyError as error:
                 # To a browser, an expired link that lacks CORS headers looks like this too.
                 self._abandon(shortcut)
                 yield from patience.after_silence(self._label, error)
                 continue
             if reply.status in _USABLE:
-                self._shortcut_has_worked |= shortcut is not None
+                if shortcut:
+                    shortcut.has_worked, self._shortcuts_wasted = True, 0
                 return reply
             reply.close()
             if reply.status in _TRANSIENT:
@@ -162,7 +185,7 @@ class Route:
             if reply.status not in _REDIRECTS or not location:
                 end = Address.exact(reply.final_url) if reply.final_url else hop
                 if end != first and reply.status in _USABLE and self._shortcuts_wasted < 2:
-                    self._shortcut, self._shortcut_has_worked = end, False
+                    self._shortcut = _Shortcut(end)
                 return reply
             reply.close()
             hop = self._next_hop(hop, location)
@@ -177,15 +200,18 @@ class Route:
             raise TransportError(f"{self._label} redirects from https to an insecure URL.")
         return target
 
-    def _abandon(self, shortcut: Address | None) -> None:
+    def _abandon(self, shortcut: _Shortcut | None) -> None:
         """One that worked has expired. One that never did was bound to its first range."""
-        if shortcut and shortcut is self._shortcut:
+        if shortcut is self._shortcut:
             self._shortcut = None
-            self._shortcuts_wasted = 0 if self._shortcut_has_worked else self._shortcuts_wasted + 1
+        if shortcut and not shortcut.has_worked:
+            self._shortcuts_wasted += 1
 
 
 def _checked(headers: Mapping[str, str]) -> dict[str, str]:
     """Check here, because a client's own complaint would quote the value."""
+    if not all(isinstance(text, str) for pair in headers.items() for text in pair):
+        raise TypeError("The names and values in headers= must be strings.")
     checked = {name.lower(): value.strip() for name, value in headers.items()}
     for name, value in checked.items():
         if not _HEADER_NAME.fullmatch(name):

@@ -4,18 +4,24 @@ from __future__ import annotations
 
 import os
 import socket
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import cache, partial
-from ssl import SSLContext
-from threading import Lock
+from ssl import SSLCertVerificationError, SSLContext
+from threading import Event, Lock, Thread
 from typing import Any
 from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import urllib3
 from urllib3.connection import HTTPConnection, HTTPSConnection
-from urllib3.exceptions import HTTPError, NewConnectionError, SSLError
+from urllib3.exceptions import (
+    HTTPError,
+    LocationValueError,
+    NewConnectionError,
+    ProxyError,
+    SSLError,
+)
 from urllib3.exceptions import TimeoutError as ClientTimeoutError
 
 from onnxfs._storage.http.transport import NoReplyError, Reply, stall_timeout
@@ -29,6 +35,7 @@ _CHUNK = 256 * KIB
 """Small enough to be copied out of the processor's cache."""
 
 _WORTH_DRAINING = 16 * KIB
+_PROXY_REMEDY = "Check HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY."
 
 
 def _shut_down(sock: socket.socket | None) -> None:
@@ -39,7 +46,33 @@ def _shut_down(sock: socket.socket | None) -> None:
 
 
 class _Interruptible(HTTPConnection):
-    """Lets a cancellation end the wait for headers."""
+    """Lets a cancellation end the wait for a connection, or for headers."""
+
+    def connect(self) -> None:
+        # Nothing can interrupt a name lookup, so a thread is left to finish it alone.
+        connect, done, abandoned = super().connect, Event(), Event()
+        failures: list[Exception] = []
+
+        def work() -> None:
+            try:
+                connect()
+            except Exception as failure:
+                failures.append(failure)
+            done.set()
+            if abandoned.is_set():
+                self.close()
+
+        try:
+            with on_cancel(done.set):
+                Thread(target=work, daemon=True).start()
+                done.wait()
+            checkpoint()
+        except BaseException:
+            abandoned.set()
+            _shut_down(self.sock)
+            raise
+        if failures:
+            raise failures.pop()
 
     def getresponse(self) -> urllib3.HTTPResponse:  # type: ignore[override]
         with on_cancel(partial(_shut_down, self.sock)):
@@ -86,9 +119,10 @@ class NativeTransport:
         raise failure
 
     def close(self) -> None:
-        for manager in self._managers.values():
-            for key in manager.pools.keys():  # noqa: SIM118 (the container does not iterate)
-                manager.pools[key].close()
+        with self._lock:
+            for manager in self._managers.values():
+                for key in manager.pools.keys():  # noqa: SIM118 (the container does not iterate)
+                    manager.pools[key].close()
 
     def _manager(self, url: str) -> urllib3.PoolManager:
         scheme, host, *_ = urlsplit(url)
@@ -111,9 +145,12 @@ def _new_manager(scheme: str, host: str) -> urllib3.PoolManager:
     proxy = proxies.get(scheme) or proxies.get("all")
     if not proxy or proxy_bypass(host):
         return urllib3.PoolManager(**options)
-    parsed = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
-    login = urllib3.make_headers(proxy_basic_auth=parsed.auth and unquote(parsed.auth))
-    return urllib3.ProxyManager(parsed.url, proxy_headers=login, **options)
+    with suppress(LocationValueError):  # Its message would quote the proxy's password.
+        parsed = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
+        login = urllib3.make_headers(proxy_basic_auth=parsed.auth and unquote(parsed.auth))
+        return urllib3.ProxyManager(parsed.url, proxy_headers=login, **options)
+    reason = f"the proxy is not an http:// or https:// URL. {_PROXY_REMEDY}"
+    raise NoReplyError(reason, is_final=True)
 
 
 @cache
@@ -122,23 +159,34 @@ def _tls_context(bundle: str | None, _system_bundle: str | None) -> SSLContext:
     context = urllib3.util.create_urllib3_context()
     context.load_default_certs()
     if bundle:
-        context.load_verify_locations(bundle)
+        try:
+            context.load_verify_locations(
+                **{"capath" if os.path.isdir(bundle) else "cafile": bundle}
+            )
+        except OSError:
+            reason = "REQUESTS_CA_BUNDLE does not name readable certificates."
+            raise NoReplyError(reason, is_final=True) from None
     return context
 
 
 def _translate(error: Exception) -> NoReplyError:
+    if isinstance(error, ProxyError):
+        return NoReplyError(f"the proxy is down, or refuses the request. {_PROXY_REMEDY}")
     if isinstance(error, NewConnectionError):
         return NoReplyError("no connection could be made. Check the address and the network.")
     if isinstance(error, (ClientTimeoutError, TimeoutError)):
         return NoReplyError.stall()
     if isinstance(error, SSLError):
-        return NoReplyError(f"TLS failed ({error}). SSL_CERT_FILE names a private authority.")
+        reason = f"TLS failed ({error}). To trust a private authority, name it in SSL_CERT_FILE."
+        return NoReplyError(reason, is_final=isinstance(error.args[0], SSLCertVerificationError))
     return NoReplyError(f"the connection broke ({type(error).__name__}).")
 
 
 class _NativeReply:
     final_url = ""
     hides_headers = False
+    streams = True
+    decodings: Collection[str] = urllib3.HTTPResponse.CONTENT_DECODERS
 
     def __init__(self, response: urllib3.BaseHTTPResponse) -> None:
         self.status = response.status
@@ -174,7 +222,8 @@ class _NativeReply:
             filled, length = 0, len(target)
             while filled < length or self.position < offset:
                 if offset + filled >= self.position:
-                    data = self._response.read(min(_CHUNK, stop - self.position))
+                    # Unlike `read`, this loses nothing that came before a cut or a stall.
+                    data = self._response.read1(min(_CHUNK, stop - self.position))
                     if not data:
                         return
                     chunk, chunk_start = memoryview(data), self.position

@@ -13,6 +13,7 @@ Headers: TypeAlias = Callable[[str], str | None]
 
 _NUMBER = r"([0-9]{1,19})"
 _CONTENT_RANGE = re.compile(rf"bytes[ =]\s*{_NUMBER}-{_NUMBER}/(?:{_NUMBER}|\*)", re.IGNORECASE)
+_COMPRESSIONS = {"gzip", "x-gzip", "deflate", "br", "zstd", "compress", "x-compress", "bzip2", "xz"}
 _RATE_LIMIT_RESET = re.compile(rf"\bt={_NUMBER}")
 
 
@@ -27,8 +28,8 @@ class Extent(NamedTuple):
 class Validators(NamedTuple):
     """What tells one version of a file from another."""
 
-    etag: str | None
-    modified: str | None
+    etag: str | None = None
+    modified: str | None = None
 
     @classmethod
     def of(cls, header: Headers) -> Validators:
@@ -40,6 +41,18 @@ class Validators(NamedTuple):
         if self.etag and other.etag:
             return self.etag != other.etag
         return bool(self.modified and other.modified and self.modified != other.modified)
+
+    def completed_by(self, other: Validators) -> Validators:
+        return Validators(self.etag or other.etag, self.modified or other.modified)
+
+
+def byte_range(start: int, stop: int | None) -> str:
+    return f"bytes={start}-{'' if stop is None else stop - 1}"
+
+
+def compressions(header: Headers) -> set[str]:
+    """How the body was compressed. Other encodings are labels that stores let through."""
+    return _COMPRESSIONS & set(re.split(r"[\s,]+", (header("content-encoding") or "").lower()))
 
 
 def is_encoded(header: Headers) -> bool:
@@ -62,7 +75,7 @@ def partial_extent(header: Headers, start: int, stop: int | None, *, hidden: boo
             return Extent(stop, None)
         if stop is not None and start + length > stop:
             raise _untrustworthy("it is longer than the range asked for")
-        return Extent(start + length, start + length if stop is None else None)
+        return Extent(start + length, None)
     match = _CONTENT_RANGE.fullmatch(content_range.strip())
     if not match:
         raise _untrustworthy(f"its Content-Range is {quote(content_range)}")
@@ -71,8 +84,6 @@ def partial_extent(header: Headers, start: int, stop: int | None, *, hidden: boo
         raise _untrustworthy(f"it gives {quote(content_range)} for a range from {start}")
     if length is not None and length > end - first:
         raise _untrustworthy("its Content-Length exceeds its Content-Range")
-    if size is None and stop is None:
-        size = end
     return Extent(end if length is None else first + length, size)
 
 

@@ -6,9 +6,9 @@ from collections import deque
 from collections.abc import Callable
 from operator import itemgetter
 from time import perf_counter
-from typing import Protocol
 
 from onnxfs._storage.http.client import Patience
+from onnxfs._storage.http.pinned import PinnedFile, RangesUnusable
 from onnxfs._storage.http.transport import NoReplyError, Reply
 from onnxfs._vocabulary.errors import TransportError, quote
 from onnxfs._vocabulary.limits import KIB, MIB
@@ -18,110 +18,100 @@ from onnxfs._vocabulary.steps import Plan
 _REPORT_SECONDS = 0.1
 
 
-class RangesUnusable(Exception):  # noqa: N818
-    """The file has to be downloaded whole. `reply` is that download, if it has begun."""
-
-    def __init__(self, reply: Reply | None = None, *, warn: bool = True) -> None:
-        self.reply = reply
-        self.warn = warn
-
-
-class File(Protocol):
-    """What a transfer needs from its source."""
-
-    label: str
-    size: int
-
-    def connect(self, start: int, stop: int | None) -> Plan[tuple[Reply, int]]:
-        """A checked reply of the pinned version that covers `start`, and where its body stops."""
-
-
 class Transfer:
     """Reads forward. A reply that is cut or short is followed by a request for the rest."""
 
     def __init__(
-        self, file: File, start: int, stop: int | None, account: Callable[[int, int], None]
+        self, file: PinnedFile, start: int, stop: int | None, account: Callable[[int, int], None]
     ) -> None:
-        self.position = start
-        self.stop = stop
+        self._position = start
+        self._stop = file.size if stop is None else min(stop, file.size)
         self._file = file
         self._account = account
         self._reply: Reply | None = None
-        self._reply_stop = self._size = 0
+        self._reply_stop = self._moved = 0
         self._started = perf_counter()
 
     @property
     def is_open(self) -> bool:
         return self._reply is not None
 
-    def connect(self) -> Plan[Reply]:
-        if self._reply is None:
-            self._reply, self._reply_stop = yield from self._file.connect(self.position, self.stop)
-            # A 200 reply is the only one there will be, so it has to serve every later read.
-            is_whole = self.stop is None or self._reply.status == 200
-            self.stop = self._file.size if is_whole else min(self.stop or 0, self._file.size)
-        return self._reply
+    def adopt(self, reply: Reply, reply_stop: int) -> None:
+        """Go on with a reply that has been checked, and has reached this transfer's position."""
+        self._reply, self._reply_stop = reply, reply_stop
 
     def claim(self, pieces: list[Piece]) -> tuple[list[Piece], list[Piece]]:
         """The pieces that this transfer will pass, in order, and the others."""
         taken: list[Piece] = []
         others: list[Piece] = []
-        position, stop = self.position, self.stop or 0
+        position, stop = self._position, self._stop
         for offset, target in sorted(pieces, key=itemgetter(0)):
-            if position <= offset < stop:
+            if not position <= offset < stop:
+                others.append((offset, target))
+            elif len(target):
                 taken.append((offset, target[: stop - offset]))
                 others.append((stop, target[stop - offset :]))
                 position = offset + len(target)
-            else:
-                others.append((offset, target))
         return taken, others
 
     def read(self, pieces: list[Piece]) -> Plan[None]:
-        """Fill pieces that lie in order between `position` and `stop`."""
+        """Fill pieces that this transfer will pass, in order. None may be empty."""
         pending = deque(pieces)
         patience = Patience()
         while pending:
-            if not self.is_open:
-                self.position = pending[0][0]
-            reply = yield from self.connect()
+            if (reply := self._reply) is None:
+                reply, reply_stop = yield from self._file.connect(pending[0][0], self._stop)
+                self.adopt(reply, reply_stop)
             before = reply.position
-            # About ten steps a second keep progress moving at any bandwidth.
-            rate = self._size / (perf_counter() - self._started + 1e-6)
-            step = int(min(max(rate * _REPORT_SECONDS, 256 * KIB), 32 * MIB))
-            batch, goal = _take(pending, min(before + step, self._reply_stop))
+            batch, goal = _take(pending, min(before + self._step(), self._reply_stop))
             yield from reply.fill(batch)
-            self.position = reply.position
-            self._size += reply.position - before
-            self._account(before, reply.position - before)
-            _drop_filled(pending, reply.position)
-            if reply.position > before:
+            self._position = position = reply.position
+            self._moved += position - before
+            self._account(before, position - before)
+            _drop_filled(pending, position)
+            if position > before:
                 patience = Patience()
-            if reply.position == self._reply_stop:
-                yield from self._finish(reply)
-            if reply.position < goal or reply.position == before:
-                self.close()
+            if position < goal or position == before:
                 yield from self._recover(reply, patience)
+            elif position == self._reply_stop:
+                yield from self._finish(reply)
 
     def close(self) -> None:
+        """Hang up. A later read would ask again."""
         if reply := self._reply:
             self._reply = None
             reply.close()
+
+    def _step(self) -> int:
+        """About ten steps a second keep progress moving at any bandwidth."""
+        rate = self._moved / (perf_counter() - self._started + 1e-6)
+        return int(min(max(rate * _REPORT_SECONDS, 256 * KIB), 32 * MIB))
 
     def _finish(self, reply: Reply) -> Plan[None]:
         """See the body end, which also frees the connection for the next request."""
         yield from reply.fill([(reply.position, memoryview(bytearray(1)))])
         self.close()
-        if reply.position > self._reply_stop and reply.hides_headers:
-            raise RangesUnusable  # The browser has inflated a body that CORS says nothing about.
+        if reply.position > self._reply_stop:
+            yield from self._suspect_compression(reply)
+            raise TransportError(
+                f"{quote(self._file.label)} sends more than the range that it names, so its "
+                "bytes cannot be trusted. Download the file and open the copy."
+            )
 
     def _recover(self, reply: Reply, patience: Patience) -> Plan[None]:
+        self.close()
         failure = reply.failure or NoReplyError("the host keeps ending its reply early.")
         try:
             yield from patience.after_silence(quote(self._file.label), failure)
         except TransportError:
-            if reply.hides_headers and not failure.stalled:
-                raise RangesUnusable from None  # A part of a gzip stream fails just like this.
+            if not failure.stalled:
+                yield from self._suspect_compression(reply)
             raise
+
+    def _suspect_compression(self, reply: Reply) -> Plan[None]:
+        """A browser inflates a body even if CORS hides that it was compressed."""
+        if reply.hides_headers and not (yield from self._file.ends_at(self._file.size)):
+            raise RangesUnusable
 
 
 def _take(pending: deque[Piece], stop: int) -> tuple[list[Piece], int]:

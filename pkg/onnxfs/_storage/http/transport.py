@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Protocol
 
+from onnxfs._storage.settings import positive_setting
 from onnxfs._vocabulary.ranges import Piece
 from onnxfs._vocabulary.steps import Plan
 
 
 def stall_timeout() -> float:
     """Seconds without a byte after which a request is given up."""
-    return float(os.environ.get("ONNXFS_TIMEOUT") or 30)
+    return positive_setting("ONNXFS_TIMEOUT", 30)
 
 
 class NoReplyError(Exception):
-    """No headers came. The message never holds a URL, which might be signed."""
+    """A request got no reply, or not all of it. The message never holds a URL, which might be signed."""
 
-    def __init__(self, reason: str, *, stalled: bool = False) -> None:
+    def __init__(self, reason: str, *, stalled: bool = False, is_final: bool = False) -> None:
         super().__init__(reason)
         self.stalled = stalled
+        self.is_final = is_final
+        """Whether a setting is at fault, so that trying again is of no use."""
 
     @classmethod
     def stall(cls) -> NoReplyError:
@@ -36,6 +38,10 @@ class Reply(Protocol):
     """Where redirects ended, if the transport had to follow them itself. Otherwise empty."""
     hides_headers: bool
     """Whether CORS may have hidden headers that the host sent."""
+    streams: bool
+    """Whether the body comes as it is read. Otherwise it is all here, however long it is."""
+    decodings: Collection[str]
+    """The compressions that the transport undoes."""
     position: int
     """The file offset of the body's next byte. Set by whoever has checked the headers."""
     failure: NoReplyError | None
