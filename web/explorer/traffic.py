@@ -97,13 +97,13 @@ class Traffic:
             self._timer = None
         if (progress := self._latest) is None or self._is_stopped:
             return
-        is_measured = progress.total and not progress.finished
+        total = None if progress.finished else progress.total
         traffic = {
             "strips": [strip.picture() for strip in self._strips],
             "requests": progress.stats.requests,
             "bytes": progress.stats.bytes,
             "isRemote": "://" in self._source,
-            "share": progress.done / progress.total if is_measured else None,
+            "share": progress.done / total if total else None,
         }
         self._post({"traffic": traffic})
 

@@ -68,11 +68,11 @@ def _parse_axis(axis: str) -> Any:
 
 
 def _heat_map(means: NDArray[np.float64]) -> dict[str, Any] | None:
-    if means.size < 2:
+    if not means.size or means.min() == means.max():
         return None
     # Scales and unsigned weights lie to one side of zero, and would come out all one colour.
     centre = 0.0 if means.min() < 0 < means.max() else float(np.median(means))
     distances = abs(means - centre)
     # A few outliers would leave every other cell pale.
-    reach = float(np.quantile(distances, 0.99) or distances.max() or 1)
+    reach = float(np.quantile(distances, 0.99) or distances.max())
     return {"shape": means.shape, "centre": centre, "reach": reach, "means": means.ravel().tolist()}

@@ -1,6 +1,6 @@
 // The page's side of the worker: calls that can be cancelled, and the events between them.
 
-// Inference cannot be interrupted, so a worker that ignores a cancel for this long is replaced.
+// Inference cannot be interrupted, so a worker that is still at it this long after is replaced.
 const PATIENCE_MS = 3000;
 
 /** Emits "ready", "traffic", "restart" and "crash", with any payload as `detail`. */
@@ -23,7 +23,7 @@ class Python extends EventTarget {
     await Promise.race([this.#ready, promise]);
 
     const call = ++this.#lastCall;
-    this.#calls.set(call, { resolve, reject });
+    this.#calls.set(call, { method, resolve, reject });
     this.#worker.postMessage({ call, method, args });
     signal.addEventListener("abort", () => this.#cancel(call));
     return promise;
@@ -60,7 +60,7 @@ class Python extends EventTarget {
   #cancel(call) {
     if (!this.#calls.has(call)) return;
     this.#worker.postMessage({ call });
-    setTimeout(() => this.#calls.has(call) && this.#restart(), PATIENCE_MS);
+    setTimeout(() => this.#calls.get(call)?.method === "run" && this.#restart(), PATIENCE_MS);
   }
 
   #restart() {
@@ -68,7 +68,7 @@ class Python extends EventTarget {
     this.#start();
     this.#abandonCalls({
       title: "Interrupted",
-      message: "Python was restarted to stop other work.",
+      message: "Python was restarted to stop a run.",
       remedy: "Try again.",
     });
     this.#emit("restart");
