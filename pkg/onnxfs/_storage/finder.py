@@ -16,7 +16,10 @@ from onnxfs._vocabulary.steps import Plan, ready
 
 
 class Finder:
-    """Looks in `files=`, then beside the model or in `base=`, and last among mounted files."""
+    """Looks in `files=`, then beside the model or in `base=`, and last among mounted files.
+
+    Where there is no file system, mounted files stand in for it, and come before any URL.
+    """
 
     def __init__(self, place: Place, opener: Opener, files: mounts.Table) -> None:
         self._opener = opener
@@ -40,12 +43,14 @@ class Finder:
             return (yield from self._open_named(self._files, name))
         if (name := self._beside_model(path)) in self._siblings:
             return (yield from self._open_named(self._siblings, name))
-        try:
-            return (yield from self._open_in_directory(path))
-        except MissingDataError:
-            if name := self._name_in(self._mounted, path):
-                return (yield from self._open_named(self._mounted, name))
-            raise
+        mounted = self._name_in(self._mounted, path)
+        if not mounted or self._opener.has_file_system:
+            try:
+                return (yield from self._open_in_directory(path))
+            except MissingDataError:
+                if not mounted:
+                    raise
+        return (yield from self._open_named(self._mounted, mounted))
 
     def seal(self) -> None:
         """Note that the model's files are open, and check that they belong together."""
@@ -84,11 +89,12 @@ class Finder:
     def _open_in_directory(self, path: str) -> Plan[Source]:
         if self._directory:
             return self._directory.open(path)
-        if not (self._files or self._siblings):
+        tables = self._files, self._siblings, self._mounted
+        if not any(tables):
             raise MissingDataError(
                 "a model given as bytes, a descriptor or a Blob has no directory. "
                 "Say where its data is with base= or files=."
             )
         raise self._suggestions.missing(
-            path, "the files given or mounted", lambda: [*self._files, *self._siblings]
+            path, "the files given or mounted", lambda: [name for table in tables for name in table]
         )

@@ -8,6 +8,7 @@ import posixpath
 import re
 import stat
 from collections.abc import Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from onnxfs._storage import mounts, paths, platform
@@ -57,6 +58,11 @@ class Opener:
         self.meter = meter
         self._options = options
         self._network: Network | None = None
+
+    @cached_property
+    def has_file_system(self) -> bool:
+        """Whether names are paths: the runtime has a file system, and the caller wants it."""
+        return self._options.file_system and platform.has_file_system()
 
     def model(self, given: Any, files: mounts.Table) -> Plan[Place]:
         """The model file. A name is looked up among mounted files first."""
@@ -131,7 +137,7 @@ class Opener:
             return paths.from_file_url(bare)
         if _URL.match(bare):
             return bare
-        if self._options.file_system and platform.has_file_system():
+        if self.has_file_system:
             return paths.as_meant(name)
         if (page := platform.page_url()) is None:
             raise MissingDataError(
