@@ -1,0 +1,187 @@
+"""An opened model keeps reading the files that it opened, or says that they changed."""
+
+import os
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import onnxfs
+from onnxfs._plans.files import Files
+from onnxfs._vocabulary.limits import MAX_OPEN_FILES
+from tests.storage.contract import assert_weights
+from tests.storage.resources import open_descriptors
+from tests.storage.samples import SOUND, TABLE, external, model, write
+
+each_file = pytest.mark.parametrize("name", ["model.onnx", "w.bin"])
+
+
+def replace(path):
+    path.with_name("new").write_bytes(bytes(path.stat().st_size))
+    path.with_name("new").replace(path)
+
+
+def truncate(path):
+    os.truncate(path, 100)
+
+
+def rewrite(path):
+    status = path.stat()
+    with path.open("r+b") as file:
+        file.write(bytes(status.st_size))
+    # File systems stamp times coarsely, and a test is quicker than any real writer.
+    os.utime(path, (status.st_atime, status.st_mtime + 1))
+
+
+def numbered(folder, count, *, files):
+    """A model of `count` scalars, each equal to its number, spread over `files` files."""
+    values = np.arange(count, dtype=np.float32)
+    tensors = (external(f"{n}", f"{n % files}", (), n // files * 4) for n in range(count))
+    data = {f"{n}": values[n::files].tobytes() for n in range(files)}
+    return write(folder, {"model.onnx": model(*tensors), **data})
+
+
+def assert_numbered(arrays, count):
+    assert np.array_equal(list(arrays.values()), np.arange(count))
+
+
+@pytest.fixture
+def few_descriptors():
+    import resource
+
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))
+    yield
+    resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+
+def test_reads_survive_chdir_and_a_renamed_directory(folder, monkeypatch):
+    write(folder / "m", SOUND)
+    monkeypatch.chdir(folder / "m")
+    with onnxfs.open("model.onnx") as opened:
+        os.chdir(folder)
+        (folder / "m").rename(folder / "moved")
+        write(folder / "m", {name: bytes(len(content)) for name, content in SOUND.items()})
+        assert_weights(opened.read())
+
+
+@each_file
+@pytest.mark.parametrize("change", [os.unlink, replace])
+@pytest.mark.parametrize("copy", [True, False])
+def test_reads_survive_the_loss_of_a_name(name, change, copy, folder):
+    with onnxfs.open(write(folder, SOUND)) as opened:
+        change(folder / name)
+        assert_weights(opened.read(copy=copy))
+
+
+@each_file
+@pytest.mark.parametrize("change", [truncate, rewrite])
+@pytest.mark.parametrize("copy", [True, False])
+def test_a_change_in_place_is_an_error(name, change, copy, folder, call):
+    with onnxfs.open(write(folder, SOUND)) as opened:
+        change(folder / name)
+        with pytest.raises(onnxfs.SourceChangedError, match=name):
+            call(opened.read, copy=copy)
+
+
+def test_a_model_saved_anew_while_it_is_opened_is_not_mixed_with_new_data(folder, monkeypatch):
+    attach = Files.attach
+
+    def save_and_attach(*arguments):
+        replace(folder / "w.bin")
+        replace(folder / "model.onnx")
+        return attach(*arguments)
+
+    monkeypatch.setattr(Files, "attach", save_and_attach)
+    before = open_descriptors()
+    with pytest.raises(onnxfs.SourceChangedError):
+        onnxfs.open(write(folder, SOUND))
+    assert open_descriptors() <= before
+
+
+def test_the_callers_file_keeps_its_position_and_may_be_closed(folder):
+    with write(folder, SOUND).open("rb", buffering=0) as file:
+        file.seek(5)
+        opened = onnxfs.open(file)
+        opened.read()
+        assert file.tell() == 5
+    with opened:
+        assert_weights(opened.read())
+
+
+@pytest.mark.native
+@pytest.mark.parametrize(("count", "files"), [(20_000, 1), (5_000, 5_000)])
+@pytest.mark.usefixtures("few_descriptors")
+def test_descriptors_are_bounded(count, files, tmp_path):
+    path = numbered(tmp_path, count, files=files)
+    with onnxfs.open(path) as opened:
+        assert_numbered(opened.read(), count)
+        assert_numbered(opened.read(copy=False), count)
+
+
+def test_descriptors_are_bounded_for_named_files(folder):
+    count = 2 * MAX_OPEN_FILES
+    content = numbered(folder, count, files=count).read_bytes()
+    before = open_descriptors()
+    with onnxfs.open(content, files={path.name: path for path in folder.iterdir()}) as opened:
+        assert open_descriptors() <= before + MAX_OPEN_FILES
+        assert_numbered(opened.read(), count)
+
+
+def link_out(path):
+    path.rename(path.parent.with_name("outside"))
+    path.symlink_to("../outside")
+
+
+@pytest.mark.parametrize("change", [os.unlink, replace, rewrite, link_out])
+def test_a_file_past_the_bound_is_checked_when_reopened(change, folder):
+    count = MAX_OPEN_FILES + 2
+    with onnxfs.open(numbered(folder / "m", count, files=count)) as opened:
+        change(folder / "m" / f"{count - 1}")
+        assert opened.initializers[f"{count - 2}"].numpy() == count - 2
+        with pytest.raises(onnxfs.SourceChangedError):
+            opened.initializers[f"{count - 1}"].numpy()
+
+
+@pytest.mark.native
+@pytest.mark.skipif(os.open not in os.supports_dir_fd, reason="needs to open beneath a directory")
+def test_files_past_the_bound_survive_a_renamed_directory(tmp_path):
+    count = MAX_OPEN_FILES + 2
+    with onnxfs.open(numbered(tmp_path / "m", count, files=count)) as opened:
+        (tmp_path / "m").rename(tmp_path / "moved")
+        assert_numbered(opened.read(), count)
+
+
+def test_a_pickle_reads_the_same_version_or_none(folder):
+    with onnxfs.open(write(folder, SOUND)) as opened:
+        pickled = pickle.dumps(opened)
+    assert_weights(pickle.loads(pickled).read())
+    replace(folder / "w.bin")
+    with pytest.raises(onnxfs.SourceChangedError):
+        pickle.loads(pickled).read()
+
+
+@pytest.mark.native
+def test_threads_read_at_once(tmp_path):
+    with onnxfs.open(write(tmp_path, SOUND)) as opened, ThreadPoolExecutor(8) as pool:
+        rows = list(pool.map(opened.initializers["table"].numpy, [*range(len(TABLE))] * 4))
+    assert np.array_equal(rows, np.tile(TABLE, (4, 1)))
+
+
+@pytest.mark.native
+def test_closing_during_a_read_gives_no_other_files_bytes(tmp_path):
+    decoy = tmp_path / "decoy"
+    decoy.write_bytes(bytes(len(SOUND["w.bin"])))
+    opened = onnxfs.open(write(tmp_path, SOUND))
+
+    def read_until_closed():
+        while True:
+            assert_weights(opened.read())
+
+    with ThreadPoolExecutor(4) as pool:
+        readers = [pool.submit(read_until_closed) for _ in range(4)]
+        opened.read()
+        opened.close()
+        with decoy.open("rb"), decoy.open("rb"):
+            assert all("closed" in str(reader.exception()) for reader in readers)

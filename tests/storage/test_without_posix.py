@@ -1,0 +1,19 @@
+"""The code paths that Windows takes."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).parent
+SUITES = ["contract", "containment", "pinning", "mapping"]
+
+
+@pytest.mark.native
+def test_local_storage_works_without_posix_calls():
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "tests.storage.without_posix"]
+    command += ["-k", "not (remote or urls or everywhere or 5000)"]
+    command += [HERE / f"test_{suite}.py" for suite in SUITES]
+    result = subprocess.run(command, cwd=HERE.parents[1], capture_output=True, check=False)
+    assert result.returncode == 0, result.stdout.decode()
