@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from onnxfs._format.catalog import Catalog, Entry, Site
 from onnxfs._format.external import encode_reference
@@ -24,8 +24,8 @@ from onnxfs._vocabulary.limits import KIB, MAX_PROTOBUF
 from onnxfs._vocabulary.ranges import Piece, Target
 from onnxfs._vocabulary.steps import Plan, together
 
-_LONG_VECTOR = 64 * KIB
-"""Shorter vectors are cheaper to put in the stub than to tell from shapes."""
+_WORTH_TRACING = 64 * KIB
+"""Below this, a tensor goes into the stub sooner than we can tell whether it has to."""
 
 _PREAMBLE = encode_header(ModelTag.IR_VERSION, 0) * 4
 """Overridden by the model's own. With "ORTM" at byte 4, a stub would be read as another format."""
@@ -110,7 +110,7 @@ def _weights(catalog: Catalog) -> list[Record]:
         if _is_large(entry.record) and _is_in_main_graph(catalog, entry)
     ]
     # Following values through the graph decodes every node, and few models give cause to.
-    if any(len(record.shape) < 2 or record.type.name in ("int32", "int64") for record in weights):
+    if any(map(_may_steer_shapes, weights)):
         from onnxfs._format.shape_inputs import must_stay_inline
 
         kept = must_stay_inline(catalog)
@@ -118,8 +118,13 @@ def _weights(catalog: Catalog) -> list[Record]:
     return weights
 
 
+def _may_steer_shapes(record: Record) -> bool:
+    """Shape inference reads the values of nothing but scalars, vectors and indices."""
+    return len(record.shape) < 2 or record.type.name in ("int32", "int64")
+
+
 def _is_large(record: Record) -> bool:
-    threshold = _LONG_VECTOR if len(record.shape) < 2 else SHORT
+    threshold = _WORTH_TRACING if _may_steer_shapes(record) else SHORT
     return record.encoded is None and record.nbytes > threshold
 
 
@@ -156,7 +161,10 @@ def _pack(
 def _joined(parts: Iterable[Part]) -> Iterator[Part]:
     """With neighbouring bytes as one, since each write to JavaScript's memory is a call."""
     for is_bytes, run in groupby(parts, lambda part: isinstance(part, bytes)):
-        yield from [b"".join(run)] if is_bytes else run  # type: ignore[arg-type]
+        if is_bytes:
+            yield b"".join(cast("Iterator[bytes]", run))
+        else:
+            yield from run
 
 
 def _refuse_context_files(catalog: Catalog) -> None:

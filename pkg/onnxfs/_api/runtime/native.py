@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from onnxfs._api.runtime.engine import TENSOR_TYPES, EngineError, NodeArg
-from onnxfs._api.runtime.native_options import is_on, own_options
+from onnxfs._api.runtime.native_options import can_copy, config_entry, copy_of
 from onnxfs._format.packing import from_array, to_array
 from onnxfs._plans.handoff import Shard, fill, lay_out
 from onnxfs._storage.file import FileSource
@@ -38,12 +38,15 @@ def load(
     """
     ort = ort or require("onnxruntime", "Model.session")
     files = model._files
-    own = own_options(ort, options, model.opsets)
+    is_copied = can_copy(options, model.opsets)
     # With a shard to itself, each weight is a plain range of its file.
-    handoff = yield from lay_out(model._catalog, files, shard_size=0 if own else None)
+    handoff = yield from lay_out(model._catalog, files, shard_size=0 if is_copied else None)
+    own = copy_of(ort, options) if is_copied else options
     shards = handoff.shards
     on_disk = {s.source for s in shards if isinstance(s.source, FileSource)} - {files.model}
-    borrows = bool(on_disk or (own and is_on(own, _BORROW)))
+    if on_disk and config_entry(own, _BORROW) is None:
+        own.add_session_config_entry(_BORROW, "1")
+    borrows = config_entry(own, _BORROW) == "1"
     views = {s.name: _view(s) for s in shards if s.source in on_disk or not borrows}
     unread = {s.name: (s.extracts, allocate(s.size)) for s in shards if not views.get(s.name)}
     stub = allocate(handoff.stub_size)
@@ -53,10 +56,8 @@ def load(
     if shards:
         names, sizes = [shard.name for shard in shards], list(map(len, buffers))
         own.add_external_initializers_from_files_in_memory(names, buffers, sizes)
-    if on_disk:
-        own.add_session_config_entry(_BORROW, "1")
     try:
-        session = ort.InferenceSession(bytes(stub), own or options, providers)
+        session = ort.InferenceSession(bytes(stub), own, providers)
     except Exception as error:
         raise EngineError.during("load", str(error)) from None
     # Falling back after a failed run would load the model again, from buffers that are gone.

@@ -29,22 +29,27 @@ _BUILT_IN_DOMAINS = frozenset(
 _BEYOND_THE_CPU = ("ep.context_enable", "session.disable_cpu_ep_fallback")
 
 
-def own_options(ort: Any, options: Any, domains: Iterable[str]) -> Any:
-    """A `SessionOptions` that says what `options` does, or None if no copy would."""
+def can_copy(options: Any, domains: Iterable[str]) -> bool:
+    """Whether `copy_of` would say all that `options` does, to a model that imports `domains`.
+
+    Only a session can copy a `SessionOptions`. That copy lacks providers and custom operators,
+    and some options would have the session write files.
+    """
     if options is None or isinstance(options, Mapping):
-        return _from_mapping(ort, options or {})
-    if not isinstance(options, ort.SessionOptions):
+        return True
+    if not hasattr(options, "has_providers"):
         raise TypeError("options= takes a dict or an onnxruntime.SessionOptions.")
-    # Only a session can copy options. The copy lacks providers and custom operators, and some
-    # options would have that session write files.
-    if (
+    return _BUILT_IN_DOMAINS.issuperset(domains) and not (
         options.has_providers()
-        or not _BUILT_IN_DOMAINS.issuperset(domains)
         or options.optimized_model_filepath
         or options.enable_profiling
-        or any(is_on(options, key) for key in _BEYOND_THE_CPU)
-    ):
-        return None
+        or any(config_entry(options, key) == "1" for key in _BEYOND_THE_CPU)
+    )
+
+
+def copy_of(ort: Any, options: Any) -> Any:
+    if options is None or isinstance(options, Mapping):
+        return _from_mapping(ort, options or {})
     copier = ort.InferenceSession(trivial_model(), options, ["CPUExecutionProvider"])
     return copier.get_session_options()
 
@@ -53,9 +58,8 @@ def _from_mapping(ort: Any, settings: Mapping[str, Any]) -> Any:
     options = ort.SessionOptions()
     for key, value in settings.items():
         if "." in key:
-            options.add_session_config_entry(
-                key, str(int(value) if value is bool(value) else value)
-            )
+            text = str(int(value) if isinstance(value, bool) else value)
+            options.add_session_config_entry(key, text)
         elif not hasattr(options, key):
             raise TypeError(f"onnxruntime.SessionOptions has no {quote(key)}.")
         elif callable(method := getattr(options, key)):
@@ -65,8 +69,8 @@ def _from_mapping(ort: Any, settings: Mapping[str, Any]) -> Any:
     return options
 
 
-def is_on(options: Any, key: str) -> bool:
+def config_entry(options: Any, key: str) -> str | None:
     try:
-        return bool(options.get_session_config_entry(key) == "1")
+        return str(options.get_session_config_entry(key))
     except RuntimeError:
-        return False
+        return None

@@ -37,12 +37,14 @@ SHARD_SIZE = GIB
 """Browsers refuse a buffer of 2 GiB, and the runtime an offset of 4 GiB."""
 
 _PROVIDERS = {"CPUExecutionProvider": "wasm", "WebGpuExecutionProvider": "webgpu"}
-_TYPES = frozenset(
-    (
-        *("bool", "string", "float16", "float32", "float64"),
-        *(f"{sign}int{bits}" for sign in ("", "u") for bits in (4, 8, 16, 32, 64)),
+_OUTPUT_TYPES = frozenset(
+    f"tensor({name})"
+    for name in (
+        *("bool", "string", "float16", "float", "double"),
+        *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
     )
 )
+_INPUT_TYPES = _OUTPUT_TYPES | {"tensor(int4)", "tensor(uint4)"}
 
 
 @cache
@@ -52,9 +54,12 @@ def _glue() -> Any:
 
 def load(model: Model, ort: Any, providers: Sequence[Any] | None, options: Any) -> Plan[WebEngine]:
     files = model._files
-    _check_signature(model)
+    for value in model.inputs:
+        if value.type not in _INPUT_TYPES:
+            raise _unsupported(value, "take")
     handoff = yield from lay_out(model._catalog, files, shard_size=SHARD_SIZE)
     lazy = [shard for shard in handoff.shards if isinstance(shard.source, BlobSource)]
+    blobs = [(shard.name, _blob(shard)) for shard in lazy]
     unread = {
         shard.name: (shard.extracts, JsBuffer.allocate(shard.size))
         for shard in handoff.shards
@@ -66,8 +71,7 @@ def load(model: Model, ort: Any, providers: Sequence[Any] | None, options: Any) 
     plans = [_start(ort, js_options), fill(files, [(handoff.stub, stub), *unread.values()])]
     js_ort, _ = yield from together(plans, len(plans))
 
-    data = [(name, buffer.js_array) for name, (_, buffer) in unread.items()]
-    data += [(shard.name, _blob(shard)) for shard in lazy]
+    data = blobs + [(name, buffer.js_array) for name, (_, buffer) in unread.items()]
     engine = WebEngine(model, _glue().session(js_ort))
     try:
         yield from engine.load(stub.js_array, to_js(data), js_options)
@@ -85,6 +89,7 @@ class WebEngine:
         self.outputs = _described(model.outputs)
         self.overridable: list[NodeArg] = []
         self._types = {value.name: dtypes.BY_NAME[value.dtype or ""] for value in model.inputs}
+        self._out_of_reach = [value for value in model.outputs if value.type not in _OUTPUT_TYPES]
         self._js_session = js_session
         self._release = finalize(self, js_session.close)
 
@@ -103,6 +108,9 @@ class WebEngine:
         self.inputs = [arg for arg in self.inputs if arg.name in names]
 
     def run(self, names: Sequence[str], feeds: dict[str, Any], options: Any) -> Plan[list[Any]]:
+        for value in self._out_of_reach:
+            if value.name in names:
+                raise _unsupported(value, "give")
         # Crossing to JavaScript costs by the value, so all but the arrays' bytes go as one text.
         described = [(name, self._types[name].name, array.shape) for name, array in feeds.items()]
         js_data = to_js([self._data(name, array) for name, array in feeds.items()])
@@ -151,13 +159,11 @@ def _in_node() -> bool:
     return host.runtime() == "node"
 
 
-def _check_signature(model: Model) -> None:
-    for value in (*model.inputs, *model.outputs):
-        if value.dtype not in _TYPES or not value.type.startswith("tensor"):
-            raise UnsupportedError(
-                f"{quote(value.name)} is a {value.type}, which onnxruntime-web cannot take or "
-                "give. Export the model with tensors of a common type, or run it natively."
-            )
+def _unsupported(value: ValueInfo, verb: str) -> UnsupportedError:
+    return UnsupportedError(
+        f"{quote(value.name)} is a {value.type}, which onnxruntime-web cannot {verb}. "
+        "Export the model with a tensor of a common type there, or run it natively."
+    )
 
 
 def _blob(shard: Shard) -> Any:

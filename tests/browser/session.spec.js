@@ -1,0 +1,107 @@
+import { execFileSync } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { ROOT } from "../support/site.js";
+import { expect, publicCorpus, realModel, THREADS, test } from "./harness/fixtures.js";
+
+const DIST = "node_modules/onnxruntime-web/dist/";
+const { version } = JSON.parse(readFileSync(join(ROOT, DIST, "../package.json"), "utf8"));
+const CDN = `https://cdn.jsdelivr.net/npm/onnxruntime-web@${version}/dist/`;
+
+const check = (py, name, args) => py.call(`tests.browser.session_checks:${name}`, args);
+
+function expectNativeOutput(output, directory) {
+  const args = ["-m", "tests.session.minilm", join(directory, "model.onnx")];
+  const native = JSON.parse(execFileSync(".venv/bin/python", args, { cwd: ROOT })).flat(2);
+  expect(output).toHaveLength(native.length);
+  expect(Math.max(...native.map((value, at) => Math.abs(value - output[at])))).toBeLessThan(1e-4);
+}
+
+async function mnist(serve) {
+  return (await serve(join(publicCorpus(), "mnist-external"))).url("mnist.onnx");
+}
+
+/** Stands in for the CDN, so that no request leaves the machine. Returns the URLs asked for. */
+async function interceptCdn(page, { reachable = true } = {}) {
+  const asked = [];
+  await page.context().route(
+    ({ protocol }) => protocol === "https:",
+    (route) => {
+      const url = route.request().url();
+      asked.push(url);
+      if (!reachable || !url.startsWith(CDN)) return route.abort();
+      const headers = { "Access-Control-Allow-Origin": "*" };
+      return route.fulfill({ path: join(ROOT, DIST, url.slice(CDN.length)), headers });
+    },
+  );
+  return asked;
+}
+
+for (const [where, layout] of [
+  ["main", "single"],
+  ["worker", "external"],
+]) {
+  test(`MiniLM, ${layout}, stays out of the heap: ${where}`, async ({ python, serve }) => {
+    const { directory } = realModel("minilm", layout);
+    const py = await python({ where, fresh: true });
+    const url = (await serve(directory)).url("model.onnx");
+    const { output, growth } = await check(py, "embed", { url, ort: `/${DIST}` });
+    expectNativeOutput(output, directory);
+    expect(growth).toBeLessThan(20e6);
+  });
+}
+
+for (const where of THREADS) {
+  test(`a blocking run needs JSPI: ${where}`, async ({ python, serve }) => {
+    const args = { url: await mnist(serve), ort: `/${DIST}` };
+    const old = await python({ where, jspi: false, byob: false });
+    const scores = await check(old, "classify", args);
+    expect(scores).toHaveLength(10);
+    const blocking = { ...args, blocking: true };
+    await expect(check(old, "classify", blocking)).rejects.toThrow(/no JSPI.*run_async/);
+    expect(await check(await python({ where }), "classify", blocking)).toEqual(scores);
+  });
+}
+
+test("the JSPI build reads a Blob one tensor at a time", async ({ python, serve }) => {
+  const { directory } = realModel("minilm");
+  const args = { url: (await serve(directory)).url("model.onnx") };
+  args.ort = `/${DIST}ort.jspi.bundle.min.mjs`;
+  const { output, longestRead } = await check(await python(), "embed_blob", args);
+  expectNativeOutput(output, directory);
+  expect(longestRead).toBeLessThanOrEqual(30522 * 384 * 4);
+});
+
+test("the last resort is the CDN, in the build that the providers need", async ({
+  python,
+  serve,
+}) => {
+  const py = await python({ fresh: true });
+  const asked = await interceptCdn(py.page);
+  const url = await mnist(serve);
+  const scores = await check(py, "classify", { url });
+  expect(asked).toEqual([`${CDN}ort.wasm.bundle.min.mjs`, `${CDN}ort-wasm-simd-threaded.wasm`]);
+  const onGpu = await check(py, "classify", { url, providers: ["webgpu", "wasm"] });
+  expect(asked[2]).toBe(`${CDN}ort.webgpu.bundle.min.mjs`);
+  expect(onGpu).toEqual(scores.map((score) => expect.closeTo(score, 3)));
+});
+
+test("without the CDN, the error says how to host it, and that works", async ({
+  python,
+  serve,
+}) => {
+  const py = await python({ where: "main", fresh: true });
+  await interceptCdn(py.page, { reachable: false });
+  const url = await mnist(serve);
+  await expect(check(py, "classify", { url })).rejects.toThrow(/dist folder.*ONNXFS_ORT_URL/);
+  await py.run("import os; os.environ['ONNXFS_ORT_URL'] = folder", { folder: `/${DIST}` });
+  expect(await check(py, "classify", { url })).toHaveLength(10);
+});
+
+test("fifty sessions and a thousand runs leak nothing", async ({ python, serve }) => {
+  const args = { url: await mnist(serve), ort: `/${DIST}ort.wasm.bundle.min.mjs` };
+  const left = await check(await python(), "leaks", args);
+  expect(left).toMatchObject({ sessions: 0, heap: 0 });
+  expect(left.proxies).toBeLessThan(10);
+  expect(left.objects).toBeLessThan(50);
+});

@@ -1,0 +1,75 @@
+"""The Python side of session.spec.js."""
+
+import gc
+
+import js
+import numpy as np
+import pyodide_js
+from pyodide.code import run_js
+
+import onnxfs
+from tests.session.minilm import FEEDS
+from tests.session.spy import spy_on
+
+DIGIT = np.linspace(0, 1, 28 * 28, dtype=np.float32).reshape(1, 1, 28, 28)
+
+
+def heap_size():
+    return pyodide_js._module.HEAPU8.length
+
+
+def digit_feeds(session):
+    return {session.get_inputs()[0].name: DIGIT}
+
+
+async def embed(url, ort):
+    """MiniLM's output, and by how much Python's heap grew on the way to it."""
+    before = heap_size()
+    async with await onnxfs.open_async(url) as model, await model.session_async(ort=ort) as session:
+        (output,) = await session.run_async(None, FEEDS)
+    return {"output": output.ravel(), "growth": heap_size() - before}
+
+
+async def classify(url, *, blocking=False, **arguments):
+    async with await onnxfs.open_async(url) as model:
+        session = await model.session_async(**arguments)
+    with session:
+        feeds = digit_feeds(session)
+        outputs = session.run(None, feeds) if blocking else await session.run_async(None, feeds)
+    return outputs[0].ravel()
+
+
+async def embed_blob(url, ort):
+    """MiniLM's output, and the longest read of a Blob that the runtime made."""
+    js_blob = await (await js.fetch(url)).blob()
+    js_longest_read = run_js("""{
+      let longest = 0;
+      const { arrayBuffer } = Blob.prototype;
+      Blob.prototype.arrayBuffer = function () {
+        longest = Math.max(longest, this.size);
+        return arrayBuffer.call(this);
+      };
+      () => ((Blob.prototype.arrayBuffer = arrayBuffer), longest);
+    }""")
+    return await embed(js_blob, ort) | {"longestRead": js_longest_read()}
+
+
+async def leaks(url, ort):
+    """What fifty sessions and a thousand runs leave behind."""
+    spy = spy_on(await run_js("(url) => import(url)")(ort))
+    model = await onnxfs.open_async(url)
+
+    async def usage(sessions):
+        for _ in range(sessions):
+            with await model.session_async(ort=spy) as session:
+                for _ in range(20):
+                    await session.run_async(None, digit_feeds(session))
+        await js.Promise.new(lambda resolve, _: js.setTimeout(resolve, 10))
+        gc.collect()
+        held_for_python = pyodide_js._module._hiwire_num_refs()
+        return np.array([held_for_python, len(gc.get_objects()), heap_size()])
+
+    await usage(2)
+    before = await usage(2)
+    proxies, objects, heap = await usage(50) - before
+    return {"sessions": spy.live, "proxies": proxies, "objects": objects, "heap": heap}

@@ -1,0 +1,17 @@
+"""onnxruntime-web itself, with a record of what it was last given and of its live sessions."""
+
+from pyodide.code import run_js
+
+spy_on = run_js("""(ort) => {
+  const spy = { Tensor: ort.Tensor, env: ort.env, live: 0, delay: 0, options: {} };
+  const create = async (model, options) => {
+    Object.assign(spy, { model, options });
+    if (spy.delay) await new Promise((resolve) => setTimeout(resolve, spy.delay));
+    const session = await ort.InferenceSession.create(model, options);
+    const release = session.release.bind(session);
+    session.release = () => release().then(() => spy.live--);
+    spy.live++;
+    return session;
+  };
+  return Object.assign(spy, { InferenceSession: { create } });
+}""")
