@@ -93,7 +93,8 @@ async def cancel_at_every_step(url):
         await asyncio.gather(task, return_exceptions=True)
         HandleDestination._call = original
         await js.navigator.locks.request(await held_lock(), js.Object)
-        assert (found := await weights(js_directory)) in (old, new)
+        found = await weights(js_directory)
+        assert found in (old, new)
         outcomes.append(found == new)
         if not task.cancelled():
             task.result()

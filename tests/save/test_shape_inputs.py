@@ -10,7 +10,7 @@ from tests.save.models import constant, matrix, model_of, plain, references
 
 node = helper.make_node
 DATA = np.ones((2, 3), np.float32)
-SHAPE = np.array([3, 2])
+SHAPE = np.array([3, 2], np.int64)
 
 
 def external_keys(proto, path):

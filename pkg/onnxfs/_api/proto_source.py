@@ -60,9 +60,9 @@ class ProtoSource(Source):
             while filled < len(target):
                 index = bisect_right(self._starts, offset + filled) - 1
                 start = offset + filled - self._starts[index]
-                part = memoryview(self._bytes(index))[start : start + len(target) - filled]
-                target[filled : filled + len(part)] = part
-                filled += len(part)
+                size = min(_length(self._chunks[index]) - start, len(target) - filled)
+                target[filled : filled + size] = memoryview(self._bytes(index))[start:][:size]
+                filled += size
             self._account(offset, filled)
         return ready(None)
 
@@ -72,6 +72,7 @@ class ProtoSource(Source):
             return chunk
         latest = self._latest
         if not latest or latest[0] is not chunk:
+            self._latest = latest = None  # Free one copy before making the next.
             self._latest = latest = chunk, chunk.tensor.raw_data
         if len(latest[1]) != chunk.length:
             raise changed(self.label)
