@@ -1,10 +1,10 @@
 # Settings, from the environment or from an untracked local.mk:
 #   ONNXFS_CORPUS        folder holding onnx-backend.tar.xz and mnist-external/
 #   ONNXFS_WASM_WHEELS   folder holding Pyodide's ml_dtypes and protobuf wheels
-#   ONNXFS_STRICT        if set, a test that lacks those or a real model fails instead of skipping
-#   CHROMIUM             the browser to test in
+#   ONNXFS_STRICT        if set, a test that lacks those, a real model or Firefox fails
+#   CHROMIUM, FIREFOX    the browsers to test in
 -include local.mk
-export ONNXFS_CORPUS ONNXFS_WASM_WHEELS ONNXFS_STRICT CHROMIUM
+export ONNXFS_CORPUS ONNXFS_WASM_WHEELS ONNXFS_STRICT CHROMIUM FIREFOX
 
 PYTHON ?= python3
 PORT ?= 0
@@ -21,8 +21,10 @@ TEST_PYODIDE := build/pyodide/$(TEST_WHEELS).stamp
 # The flag that turns on JSPI has changed its name between Node releases.
 JSPI = $(shell node --v8-options | grep -oE -- '^ *--experimental-wasm-(jspi|stack-switching)')
 
+apt-install = [ "$$(id -u)" = 0 ] && apt-get update && apt-get install -y $(1)
+
 .PHONY: demo site wheel test lint format test-native test-pyodide test-browser fixtures models \
-	chromium lock
+	chromium firefox lock
 
 demo: site
 	$(BIN)/python -m tools.range_server build/site --port $(PORT)
@@ -67,7 +69,11 @@ models: $(DEV_TOOLS)
 
 chromium: $(NODE_MODULES)
 	@node tests/browser/harness/chromium.js || npx playwright install chromium || \
-		{ [ "$$(id -u)" = 0 ] && apt-get update && apt-get install -y chromium; }
+		{ $(call apt-install,chromium); }
+
+# Optional: without it, the tests in Firefox are skipped.
+firefox: $(NODE_MODULES)
+	@node tests/browser/harness/firefox.js || { $(call apt-install,firefox-esr); }
 
 lock: $(UV)
 	$(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \

@@ -1,9 +1,12 @@
 // Playwright's `test`, with the test server and booted interpreters as fixtures.
 
-import { existsSync, readFileSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test as base } from "@playwright/test";
 import { ROOT, startServer } from "../../support/site.js";
+import { findFirefox, launchFirefox } from "./firefox.js";
 
 export { expect } from "@playwright/test";
 
@@ -37,11 +40,34 @@ class Interpreter {
     return this.#invoke("reset");
   }
 
+  /** A handle to the FileList of a real file input, given one folder or a list of files. */
+  async pick(paths) {
+    const attribute = Array.isArray(paths) ? "multiple" : "webkitdirectory";
+    const input = await this.page.evaluateHandle((name) => {
+      document.body.innerHTML = `<input type="file" ${name}>`;
+      return document.querySelector("input");
+    }, attribute);
+    await input.setInputFiles(paths);
+    return input.getProperty("files");
+  }
+
   #invoke(method, ...args) {
     return this.page.evaluate(([name, values]) => harness[name](...values), [method, args]);
   }
 }
 
+/** A fixture: a folder that lasts for the run, filled by a Python module. */
+function writtenBy(module) {
+  async function provide({ server }, use) {
+    const directory = mkdtempSync(join(tmpdir(), "onnxfs-"));
+    execFileSync(join(ROOT, ".venv/bin/python"), ["-m", module, directory], { cwd: ROOT });
+    await use({ directory, url: (await server.serve(directory)).url() });
+    rmSync(directory, { recursive: true });
+  }
+  return [provide, { scope: "worker" }];
+}
+
+// Worker fixtures belong here: a spec that adds its own gets a new worker, and boots again.
 export const test = base.extend({
   server: [
     // biome-ignore lint/correctness/noEmptyPattern: Playwright reads the pattern for dependencies
@@ -53,9 +79,25 @@ export const test = base.extend({
     { scope: "worker" },
   ],
   repository: [async ({ server }, use) => use(await server.serve(ROOT)), { scope: "worker" }],
+  samples: writtenBy("tests.storage.samples"),
+  giant: writtenBy("tests.storage.giant"),
   // Playwright starts a new worker after a failure, so a broken interpreter is never reused.
   // biome-ignore lint/correctness/noEmptyPattern: as above
   booted: [({}, use) => use(new Map()), { scope: "worker" }],
+
+  /** `await firefox(options)` boots an interpreter in Firefox. Arguments must be plain data. */
+  firefox: [
+    async ({ repository }, use) => {
+      let browser;
+      await use(async (changes) => {
+        need(findFirefox(), "Firefox is missing: install firefox-esr or set FIREFOX");
+        browser ??= await launchFirefox();
+        return Interpreter.boot(browser, repository, { ...DEFAULTS, ...changes });
+      });
+      await browser?.close();
+    },
+    { scope: "worker" },
+  ],
 
   async serve({ server }, use) {
     const sites = [];
