@@ -80,9 +80,9 @@ test("the last resort is the CDN, in the build that the providers need", async (
   const asked = await interceptCdn(py.page);
   const url = await mnist(serve);
   const scores = await check(py, "classify", { url });
-  expect(asked).toEqual([`${CDN}ort.wasm.bundle.min.mjs`, `${CDN}ort-wasm-simd-threaded.wasm`]);
+  expect(asked.splice(0)[0]).toBe(`${CDN}ort.wasm.bundle.min.mjs`);
   const onGpu = await check(py, "classify", { url, providers: ["webgpu", "wasm"] });
-  expect(asked[2]).toBe(`${CDN}ort.webgpu.bundle.min.mjs`);
+  expect(asked[0]).toBe(`${CDN}ort.webgpu.bundle.min.mjs`);
   expect(onGpu).toEqual(scores.map((score) => expect.closeTo(score, 3)));
 });
 

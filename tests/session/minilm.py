@@ -11,7 +11,7 @@ FEEDS = {
     "attention_mask": np.ones_like(TOKENS),
     "token_type_ids": np.zeros_like(TOKENS),
 }
-TOLERANCES = {"minilm": 1e-4, "minilm-quantized": 0.25}
+TOLERANCES = {"minilm": 1e-4, "minilm-quantized": 0.1}
 """Activations are quantized as the model runs, so one rounding can move a value a whole step."""
 
 

@@ -6,18 +6,20 @@ import pytest
 import onnxfs
 from tests.session import minilm
 from tests.support.public_files import LAYOUTS
-from tests.support.runtime import IN_PYODIDE
+from tests.support.runtime import IN_PYODIDE, run_async
 
 
 def reference(path):
     if not IN_PYODIDE:
         return minilm.native_output(path)
-    import js
-    from pyodide.ffi import to_js
+    from pyodide.code import run_js
 
-    execute = js.process.getBuiltinModule("child_process").execFileSync
-    arguments = to_js(["-m", "tests.session.minilm", str(path)])
-    return json.loads(execute(".venv/bin/python", arguments, encoding="utf8"))
+    # After an await, since a process that forks on one of JSPI's stacks crashes.
+    execute = run_js("""async (program, ...args) => {
+      const { execFileSync } = await import("node:child_process");
+      return execFileSync(program, args, { encoding: "utf8" });
+    }""")
+    return json.loads(run_async(execute(".venv/bin/python", "-m", minilm.__name__, str(path))))
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
