@@ -22,6 +22,7 @@ from onnxfs._vocabulary.steps import Pause, Plan, Promise, Step, T, Together
 P = ParamSpec("P")
 
 _TURN_SECONDS = 0.002
+_waiting_tasks: set[object] = set()
 
 
 class _CannotBlock(BaseException):
@@ -134,8 +135,10 @@ async def _await_on(step: Step) -> Any:
 
     if isinstance(step, Promise):
         return await step.start()
+    if isinstance(step, Pause):
+        return await asyncio.sleep(step.seconds)
     if not isinstance(step, Together):
-        return await asyncio.sleep(step.seconds if isinstance(step, Pause) else _TURN_SECONDS)
+        return await _take_turn()
     results: list[Any] = [None] * len(step.plans)
     queue = enumerate(step.plans)
 
@@ -152,6 +155,17 @@ async def _await_on(step: Step) -> Any:
         await asyncio.gather(*workers, return_exceptions=True)
         raise
     return results
+
+
+async def _take_turn() -> None:
+    """The more tasks wait, the longer each does, or they would starve the one they wait for."""
+    import asyncio
+
+    _waiting_tasks.add(task := asyncio.current_task())
+    try:
+        await asyncio.sleep(_TURN_SECONDS * max(len(_waiting_tasks) / 2, 1))
+    finally:
+        _waiting_tasks.discard(task)
 
 
 def _block_in(scope: Scope, plan: Plan[T]) -> T:

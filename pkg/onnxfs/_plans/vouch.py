@@ -37,7 +37,9 @@ class Voucher:
             self._unvouched[source] = None
             source.origin.guard = partial(_guard_download, needed)
             yield from source.expect(*first)
-            if source.size < KIB:  # It will be looked at before it is read, in case it is a pointer.
+            if (
+                source.size < KIB
+            ):  # It will be looked at before it is read, in case it is a pointer.
                 yield from source.hold([(0, source.size)])
 
     def vouch(self) -> Plan[None]:

@@ -109,7 +109,7 @@ class Cache:
             self._measuring.release()
 
     def _evict(self, size: int, group: str) -> Plan[int]:
-        """Free `size` bytes at the cost of other groups, if that can be done. Gives what is free."""
+        """Free `size` bytes at the cost of other groups, if it can be done. Gives what is free."""
         groups = sorted((yield from self.store.groups()))
         sizes = {stored.group: _size_of(stored.names) for stored in groups}
         free = self._bound - sum(sizes.values())

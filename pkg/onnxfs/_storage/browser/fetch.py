@@ -51,7 +51,7 @@ class FetchTransport:
             )
         if js_request.failure:
             unreachable = "no connection could be made." if runtime == "node" else _NO_REPLY
-            raise _failure(js_request.failure, unreachable)
+            raise _failure(js_request.failure, unreachable, is_opaque=runtime != "node")
         return _FetchReply(js_request)
 
     def close(self) -> None:
@@ -69,8 +69,8 @@ def _send_blocking(js_request: Any, byte_range: str | None) -> None:
     js_request.sendBlocking(byte_range)
 
 
-def _failure(name: str, reason: str) -> NoReplyError:
-    return NoReplyError.stall() if name == "stall" else NoReplyError(reason)
+def _failure(name: str, reason: str, *, is_opaque: bool = False) -> NoReplyError:
+    return NoReplyError.stall() if name == "stall" else NoReplyError(reason, is_opaque=is_opaque)
 
 
 class _FetchReply:

@@ -193,28 +193,41 @@
     }
 
     // Only a worker may do this, and it gets the whole body at once.
+    // XHR cannot opt out of the HTTP cache, which serves old versions and cuts ranges short.
+    // A query of our own gets past it with no preflight. A signed URL needs a header instead.
     sendBlocking(range) {
-      const xhr = new XMLHttpRequest();
-      try {
-        xhr.open("GET", this.url, false);
-        xhr.responseType = "arraybuffer";
-        xhr.timeout = this.timeout;
-        for (const [name, value] of this.headers) {
-          xhr.setRequestHeader(name, name === "range" ? range : value);
-        }
-        xhr.send();
-      } catch (error) {
-        this.failure = error.name === "TimeoutError" ? "stall" : error.name;
-        return;
+      const headers = this.headers.map(([name, value]) => [name, name === "range" ? range : value]);
+      let xhr;
+      if (this.url.includes("?")) {
+        xhr = this.#xhr(this.url, [...headers, ["cache-control", "no-cache"]]);
+        if (!xhr && this.failure !== "stall") xhr = this.#xhr(this.url, headers);
+      } else {
+        const query = this.url.startsWith("blob:") ? "" : `?onnxfs=${Math.random()}`;
+        xhr = this.#xhr(this.url + query, headers);
       }
+      if (!xhr) return;
       const lines = xhr.getAllResponseHeaders().split("\r\n");
       const line = (name) => lines.find((text) => text.startsWith(`${name}: `));
       this.status = xhr.status;
       this.streams = false;
-      this.finalUrl = xhr.responseURL === this.url ? "" : xhr.responseURL;
       this.hidesHeaders = isOtherOrigin(xhr.responseURL);
       this.header = (name) => line(name)?.slice(name.length + 2);
       this.body = new Body(new Uint8Array(xhr.response));
+    }
+
+    #xhr(url, headers) {
+      const xhr = new XMLHttpRequest();
+      try {
+        xhr.open("GET", url, false);
+        xhr.responseType = "arraybuffer";
+        xhr.timeout = this.timeout;
+        for (const [name, value] of headers) xhr.setRequestHeader(name, value);
+        xhr.send();
+        this.failure = "";
+        return xhr;
+      } catch (error) {
+        this.failure = error.name === "TimeoutError" ? "stall" : error.name;
+      }
     }
 
     abort(failure = "") {

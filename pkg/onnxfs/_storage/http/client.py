@@ -41,6 +41,10 @@ class Patience:
         self._failures = 0
         self._waited = 0.0
 
+    @property
+    def is_last_attempt(self) -> bool:
+        return self._failures == self.ATTEMPTS - 1
+
     def after(self, failure: str, *, delay: float | None = None, cost: int = 1) -> Plan[None]:
         """Wait before the next attempt, or give up with `failure`."""
         backoff = self.FIRST_WAIT * 2**self._failures
@@ -143,6 +147,7 @@ class Route:
         self._label = quote(str(address))
         self._shortcut: _Shortcut | None = None
         self._shortcuts_wasted = 0
+        self._has_served_ranges = False
 
     def get(self, byte_range: str | None, *, from_start: bool = False) -> Plan[Reply]:
         """A reply with status 200, 206 or 416.
@@ -159,8 +164,12 @@ class Route:
                 # To a browser, an expired link that lacks CORS headers looks like this too.
                 self._abandon(shortcut)
                 yield from patience.after_silence(self._label, error)
+                # Chromium withholds a compressed reply to a range, but not to a plain request.
+                if error.is_opaque and patience.is_last_attempt and not self._has_served_ranges:
+                    byte_range = None
                 continue
             if reply.status in _USABLE:
+                self._has_served_ranges |= reply.status == 206
                 if shortcut:
                     shortcut.has_worked, self._shortcuts_wasted = True, 0
                 return reply

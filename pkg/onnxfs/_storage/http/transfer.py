@@ -31,6 +31,8 @@ class Transfer:
         self._reply: Reply | None = None
         self._reply_stop = self._moved = 0
         self._started = perf_counter()
+        self._longest_request = file.size
+        """Shrinks while replies are cut, since `fetch` drops what came just before a cut."""
 
     @property
     def is_open(self) -> bool:
@@ -60,7 +62,9 @@ class Transfer:
         patience = Patience()
         while pending:
             if (reply := self._reply) is None:
-                reply, reply_stop = yield from self._file.connect(pending[0][0], self._stop)
+                start = pending[0][0]
+                stop = min(self._stop, start + self._longest_request)
+                reply, reply_stop = yield from self._file.connect(start, stop)
                 self.adopt(reply, reply_stop)
             before = reply.position
             batch, goal = _take(pending, min(before + self._step(), self._reply_stop))
@@ -71,6 +75,8 @@ class Transfer:
             _drop_filled(pending, position)
             if position > before:
                 patience = Patience()
+            else:
+                self._longest_request = max((self._reply_stop - position) // 16, 32 * KIB)
             if position < goal or position == before:
                 yield from self._recover(reply, patience)
             elif position == self._reply_stop:
@@ -91,6 +97,7 @@ class Transfer:
         """See the body end, which also frees the connection for the next request."""
         yield from reply.fill([(reply.position, memoryview(bytearray(1)))])
         self.close()
+        self._longest_request += self._longest_request // 4
         if reply.position > self._reply_stop:
             yield from self._suspect_compression(reply)
             raise TransportError(

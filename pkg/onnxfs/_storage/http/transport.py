@@ -16,13 +16,17 @@ def stall_timeout() -> float:
 
 
 class NoReplyError(Exception):
-    """A request got no reply, or not all of it. The message never holds a URL, which might be signed."""
+    """No reply came, or not all of it. The message never holds a URL, which might be signed."""
 
-    def __init__(self, reason: str, *, stalled: bool = False, is_final: bool = False) -> None:
+    def __init__(
+        self, reason: str, *, stalled: bool = False, is_final: bool = False, is_opaque: bool = False
+    ) -> None:
         super().__init__(reason)
         self.stalled = stalled
         self.is_final = is_final
         """Whether a setting is at fault, so that trying again is of no use."""
+        self.is_opaque = is_opaque
+        """Whether a browser may have had a reply, and withheld it."""
 
     @classmethod
     def stall(cls) -> NoReplyError:

@@ -1,0 +1,178 @@
+import asyncio
+import errno
+
+import pytest
+
+import onnxfs
+from onnxfs._storage.folder_store import FolderStore
+from tests.remote.hosts import load, load_async, open_and_read
+from tests.remote.models import assert_same, publish, random_weights, weights
+from tests.support.runtime import run_async
+
+each_way = pytest.mark.parametrize("read", [open_and_read, load])
+
+
+@pytest.fixture
+def cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
+
+
+def entries(cache):
+    return [path for path in cache.rglob("*-*-*") if path.is_file()]
+
+
+def assert_one_small_request_per_file(site):
+    paths = [request.path for request in site.requests]
+    assert len(paths) == len(set(paths))
+    assert site.bytes_sent <= len(paths)
+
+
+@each_way
+@pytest.mark.parametrize("location", [None, "model.data", "{}.data"])
+@pytest.mark.parametrize("host", [{}, {"etag": None}], ids=["etag", "date"])
+def test_a_second_read_comes_from_the_cache(serve, tmp_path, cache, location, read, host):
+    arrays = {name: array for name, array in weights().items() if array.size}
+    expected = publish(tmp_path, arrays, location)
+    site = serve(tmp_path, **host)
+    read(site.url("model.onnx"), expected, cache=cache)
+    site.reset()
+    read(site.url("model.onnx"), expected, cache=cache)
+    assert_one_small_request_per_file(site)
+
+
+def test_what_was_loaded_can_be_opened(serve, tmp_path, cache, expected):
+    site = serve(tmp_path)
+    load(site.url("model.onnx"), expected, cache=cache)
+    site.reset()
+    open_and_read(site.url("model.onnx"), expected, cache=cache)
+    assert_one_small_request_per_file(site)
+
+
+def test_a_new_version_is_fetched(serve, tmp_path, cache, expected, location):
+    url = serve(tmp_path).url("model.onnx")
+    load(url, expected, cache=cache)
+    load(url, publish(tmp_path, weights(1), location, keep_model=bool(location)), cache=cache)
+
+
+def test_a_cached_model_is_not_mixed_with_newer_data(serve, tmp_path, cache, external):
+    url = serve(tmp_path).url("model.onnx")
+    load(url, external, cache=cache)
+    with onnxfs.open(url, cache=cache) as model:
+        load(url, publish(tmp_path, weights(1), "model.data"), cache=cache)
+        with pytest.raises(onnxfs.SourceChangedError):
+            model.read()
+
+
+def test_a_file_without_validators_is_not_kept(serve, tmp_path, cache, single):
+    load(serve(tmp_path, etag=None, last_modified=False).url("model.onnx"), single, cache=cache)
+    assert not entries(cache)
+
+
+def test_a_fresh_signature_hits_and_is_not_stored(serve, tmp_path, cache, single):
+    site = serve(tmp_path)
+    load(site.url("model.onnx?X-Amz-Signature=hunter1"), single, cache=cache)
+    site.reset()
+    load(site.url("model.onnx?X-Amz-Signature=hunter2"), single, cache=cache)
+    assert_one_small_request_per_file(site)
+    assert not any("hunter" in str(p) or b"hunter" in p.read_bytes() for p in entries(cache))
+
+
+def test_the_cache_does_not_stand_in_for_a_login(serve, tmp_path, cache, single):
+    url = serve(tmp_path, token="secret").url("model.onnx")
+    load(url, single, cache=cache, headers={"Authorization": "Bearer secret"})
+    with pytest.raises(onnxfs.TransportError, match="401"):
+        onnxfs.open(url, cache=cache)
+
+
+@each_way
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda path: path.write_bytes(path.read_bytes()[::-1] if path.stat().st_size > 1 else b"?"),
+        lambda path: path.write_bytes(b""),
+        lambda path: path.unlink(),
+    ],
+    ids=["scrambled", "emptied", "removed"],
+)
+def test_a_damaged_entry_is_fetched_again(serve, tmp_path, cache, expected, read, damage):
+    site = serve(tmp_path)
+    read(site.url("model.onnx"), expected, cache=cache)
+    for path in entries(cache):
+        damage(path)
+    read(site.url("model.onnx"), expected, cache=cache)
+    site.reset()
+    read(site.url("model.onnx"), expected, cache=cache)
+    assert_one_small_request_per_file(site)
+
+
+def test_a_full_disk(serve, tmp_path, cache, expected, monkeypatch):
+    def put(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(FolderStore, "put", put)
+    open_and_read(serve(tmp_path).url("model.onnx"), expected, cache=cache)
+
+
+def test_a_cache_that_is_no_folder(serve, tmp_path, expected):
+    open_and_read(serve(tmp_path).url("model.onnx"), expected, cache=tmp_path / "model.onnx")
+
+
+def test_concurrent_writers_and_a_clearer(serve, tmp_path, cache, expected):
+    url = serve(tmp_path).url("model.onnx")
+
+    async def clear():
+        for _ in range(5):
+            await asyncio.sleep(0.01)
+            await onnxfs.clear_cache_async(cache)
+
+    async def contend():
+        await asyncio.gather(clear(), *(load_async(url, expected, cache=cache) for _ in range(4)))
+
+    run_async(contend())
+    open_and_read(url, expected, cache=cache)
+
+
+def test_the_least_recently_used_file_goes_first(serve, tmp_path, cache, monkeypatch):
+    monkeypatch.setenv("ONNXFS_CACHE_BYTES", "1000000")
+    models = {name: publish(tmp_path / name, random_weights({"w": (100_000,)})) for name in "abc"}
+    site = serve(tmp_path)
+
+    def is_hit(name):
+        site.reset()
+        load(site.url(f"{name}/model.onnx"), models[name], cache=cache)
+        run_async(asyncio.sleep(0.02))  # The dates of folders are no finer than the system's tick.
+        return site.bytes_sent == 1
+
+    assert [is_hit(name) for name in "abacab"] == [False, False, True, False, True, False]
+    assert sum(path.stat().st_size for path in entries(cache)) <= 1_000_000
+
+
+def test_models_that_are_open_together_share_the_bound(serve, tmp_path, cache, monkeypatch):
+    monkeypatch.setenv("ONNXFS_CACHE_BYTES", "1000000")
+    shapes = {f"t{n}": (50_000,) for n in range(4)}
+    site = serve(tmp_path)
+    models = []
+    for name in "abc":
+        expected = publish(tmp_path / name, random_weights(shapes), "model.data")
+        models.append(onnxfs.open(site.url(f"{name}/model.onnx"), cache=cache))
+    for name in shapes:
+        for model in models:
+            assert_same(model.read([name]), {name: expected[name]})
+    for model in models:
+        model.close()
+    assert sum(path.stat().st_size for path in entries(cache)) <= 1_000_000
+
+
+def test_a_file_past_the_bound_is_read_all_the_same(serve, tmp_path, cache, single, monkeypatch):
+    monkeypatch.setenv("ONNXFS_CACHE_BYTES", "500000")
+    load(serve(tmp_path).url("model.onnx"), single, cache=cache)
+    assert sum(path.stat().st_size for path in entries(cache)) <= 500_000
+
+
+def test_the_default_cache_and_clearing_it(serve, tmp_path, cache, single, monkeypatch, call):
+    monkeypatch.setenv("ONNXFS_CACHE", str(cache))
+    (cache / "notes.txt").write_text("mine")
+    load(serve(tmp_path).url("model.onnx"), single, cache=True)
+    assert {path.relative_to(cache).parts[0] for path in entries(cache)} == {"onnxfs-v1"}
+    call(onnxfs.clear_cache)
+    assert [path.name for path in cache.rglob("*") if path.is_file()] == ["notes.txt"]

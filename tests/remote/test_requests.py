@@ -1,0 +1,75 @@
+"""What reading costs in requests."""
+
+import numpy as np
+import pytest
+
+import onnxfs
+from tests.remote.hosts import load
+from tests.remote.models import assert_same, publish, random_weights
+
+
+def test_listing_touches_no_data_file(serve, tmp_path, external):
+    site = serve(tmp_path)
+    with onnxfs.open(site.url("model.onnx")) as model:
+        assert list(model.initializers) == list(external)
+        assert model.stats == (1, site.bytes_sent)
+    assert [request.path for request in site.requests] == ["/model.onnx"]
+
+
+def test_one_row_takes_one_request(serve, tmp_path, location):
+    expected = publish(tmp_path, random_weights({"table": (12_000, 256)}), location)
+    site = serve(tmp_path)
+    with onnxfs.open(site.url("model.onnx")) as model:
+        table = model.initializers["table"]
+        site.reset()
+        assert np.array_equal(table[9000], expected["table"][9000])
+        # The first touch of a data file also checks that the model is still the same.
+        assert len(site.requests) == (2 if location else 1)
+        site.reset()
+        assert np.array_equal(table[8000], expected["table"][8000])
+        assert [request.sent for request in site.requests] == [1024]
+
+
+def test_a_thousand_neighbours_take_a_handful_of_requests(serve, tmp_path, location):
+    expected = publish(tmp_path, random_weights({f"t{n}": (700,) for n in range(1000)}), location)
+    site = serve(tmp_path)
+    with onnxfs.open(site.url("model.onnx")) as model:
+        site.reset()
+        assert_same(model.read(), expected)
+    assert len(site.requests) <= 4
+
+
+def test_load_weights_streams_each_file_once(serve, tmp_path, expected, location):
+    site = serve(tmp_path)
+    load(site.url("model.onnx"), expected)
+    assert len(site.requests) == (3 if location else 1)
+    assert site.bytes_sent <= sum(file.stat().st_size for file in tmp_path.iterdir()) + 1
+
+
+def read_rows(model, expected):
+    for row in range(0, 1000, 100):
+        assert np.array_equal(model.initializers["table"][row], expected["table"][row])
+
+
+def test_a_redirect_is_reused_until_it_expires(serve, tmp_path, external):
+    site = serve(tmp_path, redirect="signed")
+    with onnxfs.open(site.url("model.onnx")) as model:
+        for resolves in range(1, 5):
+            read_rows(model, external)
+            assert [request.path for request in site.requests].count("/model.data") == resolves
+            site.expire()
+
+
+def test_a_redirect_that_is_bound_to_one_range_is_not_tried_for_ever(serve, tmp_path, external):
+    site = serve(tmp_path, redirect="signed", signed_one_range=True)
+    with onnxfs.open(site.url("model.onnx")) as model:
+        read_rows(model, external)
+    assert sum(r.status == 403 for r in site.requests if r.path.endswith(".data")) == 2
+
+
+@pytest.mark.native
+def test_a_connection_is_reused(serve, tmp_path, external):
+    site = serve(tmp_path, redirect="relative")
+    with onnxfs.open(site.url("model.onnx")) as model:
+        read_rows(model, external)
+    assert len({request.connection for request in site.requests}) == 1
