@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, wraps
 from typing import TYPE_CHECKING, Any, Self
 
 from onnxfs._api.tensor import Tensor
@@ -16,13 +16,16 @@ from onnxfs._format.signature import ValueInfo
 from onnxfs._plans.drivers import blocking, run, twin
 from onnxfs._plans.files import Files
 from onnxfs._plans.read import read_arrays
+from onnxfs._plans.scan import refusal
 from onnxfs._storage.meter import Stats
 from onnxfs._vocabulary.errors import Error, quote
 from onnxfs._vocabulary.memory import Array
-from onnxfs._vocabulary.steps import Plan
+from onnxfs._vocabulary.steps import Plan, T
 
 if TYPE_CHECKING:
     import onnx
+
+    from onnxfs._api.runtime.session import Session
 
 
 class Tensors(Mapping[str, Tensor]):
@@ -53,6 +56,19 @@ class Tensors(Mapping[str, Tensor]):
 
     def _ipython_key_completions_(self) -> list[str]:
         return list(self._tensors)
+
+
+def _decoded(decode: Callable[[Model], T]) -> cached_property[T]:
+    """An attribute that is parsed on first use, and names the file if that part is damaged."""
+
+    @wraps(decode)
+    def attribute(model: Model) -> T:
+        try:
+            return decode(model)
+        except Error as error:
+            raise refusal(model._files.model, error) from None
+
+    return cached_property(attribute)
 
 
 class Model:
@@ -86,36 +102,36 @@ class Model:
         """Every tensor: initializers by name, others by place, such as `node[3].value`."""
         return Tensors(self._records, self._files)
 
-    @cached_property
+    @_decoded
     def inputs(self) -> list[ValueInfo]:
         """What a run must be fed. Inputs that an initializer supplies are left out."""
         values = signature.values(self._catalog.outline, GraphTag.INPUT)
         return [value for value in values if value.name not in self._catalog.initializers]
 
-    @cached_property
+    @_decoded
     def outputs(self) -> list[ValueInfo]:
         return signature.values(self._catalog.outline, GraphTag.OUTPUT)
 
-    @cached_property
+    @_decoded
     def opsets(self) -> dict[str, int]:
         """The version of each operator domain. ONNX's own domain is `""`."""
         return signature.opsets(self._catalog.outline)
 
-    @cached_property
+    @_decoded
     def metadata(self) -> dict[str, str]:
         """The model's `metadata_props`."""
         return signature.metadata(self._catalog.outline)
 
-    @cached_property
+    @_decoded
     def ir_version(self) -> int:
         return signature.ir_version(self._catalog.outline)
 
-    @cached_property
+    @_decoded
     def producer(self) -> str:
         """The name and version of the program that wrote the model."""
         return signature.producer(self._catalog.outline)
 
-    @cached_property
+    @_decoded
     def operators(self) -> dict[str, int]:
         """How often each operator occurs, commonest first, subgraphs and functions included."""
         catalog = self._catalog
@@ -175,6 +191,20 @@ class Model:
 
     verify_async = twin(verify)
 
+    @blocking
+    def session(
+        self, *, ort: Any = None, providers: Sequence[Any] | None = None, options: Any = None
+    ) -> Plan[Session]:
+        """Hand the model to onnxruntime, or in Pyodide to onnxruntime-web. Reads every weight.
+
+        `ort` is the runtime's module, if you have one. `providers` and `options` pass through.
+        """
+        from onnxfs._api.runtime.session import create_session
+
+        return create_session(self, ort=ort, providers=providers, options=options)
+
+    session_async = twin(session)
+
     def close(self) -> None:
         """Release files and connections. Arrays already returned stay valid."""
         self._files.close()
@@ -200,7 +230,12 @@ class Model:
         size = sum(record.nbytes for record in records)
         return f"<onnxfs.Model {quote(self.source)}: {len(records):,} initializers, {size:,} bytes>"
 
-    @cached_property
+    def _repr_html_(self) -> str:
+        from onnxfs._fronts.notebook import model_html
+
+        return model_html(self)
+
+    @_decoded
     def _records(self) -> dict[str, Record]:
         return {entry.key: entry.record for entry in self._catalog.entries}
 

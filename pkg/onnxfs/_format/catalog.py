@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from onnxfs._format.outline import Outline
 from onnxfs._format.records import Record, parse_tensor
 from onnxfs._format.schema import LINKS, AttributeTag, GraphTag, ModelTag, NodeTag
-from onnxfs._format.wire import SHORT, SPAN, VALUE, Field, text, too_deep
+from onnxfs._format.wire import SHORT, SPAN, VALUE, Field, text, too_deep, too_many_tensors
+from onnxfs._vocabulary.cancellation import checkpoint
 from onnxfs._vocabulary.errors import FormatError, LimitError
-from onnxfs._vocabulary.limits import MAX_DEPTH, MAX_TENSORS
+from onnxfs._vocabulary.limits import MAX_DEPTH, MAX_KEYS, MAX_MESSAGES, MAX_TENSORS
 
 _LINK_TAGS = {kind: dict.fromkeys(links, SPAN) for kind, links in LINKS.items()}
 _NODE = dict.fromkeys((NodeTag.INPUT, NodeTag.OUTPUT, NodeTag.OP_TYPE, NodeTag.DOMAIN), VALUE)
@@ -61,7 +63,7 @@ class Catalog:
             raise FormatError("it has no graph.")
         self._records = {
             field[1]: parse_tensor(outline, (field,))
-            for field in outline.graph_fields(GraphTag.INITIALIZER, SPAN)
+            for field in outline.graph_fields(GraphTag.INITIALIZER, SPAN, MAX_TENSORS)
         }
         self._main = list(self._records.values())
         self.initializers = {record.name: record for record in self._main}
@@ -93,21 +95,23 @@ class Catalog:
     def sites(self, *, bulky_only: bool = False) -> Iterator[Site]:
         """Every message that can lead to a tensor, each before those inside it."""
         pending = [(self._root, 0)]
+        count = 0
         while pending:
             site, depth = pending.pop()
             if depth > MAX_DEPTH:
                 raise too_deep()
             yield site
-            if site.kind != "Tensor":
-                children = self._children(site, bulky_only=bulky_only)
-                pending += [(child, depth + 1) for child in reversed(children)]
+            if site.kind == "Tensor" or not (links := self.fields(site, _LINK_TAGS[site.kind])):
+                continue
+            checkpoint()
+            if (count := count + len(links)) > MAX_MESSAGES:
+                raise LimitError(f"it has more than {MAX_MESSAGES:,} nodes, attributes and tensors")
+            children = self._children(site, links, bulky_only=bulky_only)
+            pending += [(child, depth + 1) for child in reversed(children)]
 
     def fields(self, site: Site, wanted: Mapping[int, int]) -> list[Field]:
         """The wanted fields of the message at `site`."""
-        found: list[Field] = []
-        for _, _, start, stop, _ in site.occurrences:
-            found += self.outline.fields(start, stop, wanted)
-        return found
+        return self.outline.merged(site.occurrences, wanted, MAX_MESSAGES)
 
     def node(self, site: Site) -> Node:
         """The operator at a site of kind "Node"."""
@@ -117,9 +121,9 @@ class Catalog:
         op_type, domain = ("".join(values[tag][-1:]) for tag in (NodeTag.OP_TYPE, NodeTag.DOMAIN))
         return Node(op_type, domain, values[NodeTag.INPUT], values[NodeTag.OUTPUT])
 
-    def _children(self, site: Site, *, bulky_only: bool) -> list[Site]:
+    def _children(self, site: Site, links: list[Field], *, bulky_only: bool) -> list[Site]:
         by_tag: dict[int, list[Field]] = {}
-        for field in self.fields(site, _LINK_TAGS[site.kind]):
+        for field in links:
             by_tag.setdefault(field[0], []).append(field)
         children = []
         for tag, fields in by_tag.items():
@@ -127,6 +131,8 @@ class Catalog:
             if not repeated:
                 children.append(Site(kind, name, None, fields, site))
                 continue
+            if kind == "Tensor" and len(fields) > MAX_TENSORS:
+                raise too_many_tensors()
             children += [
                 Site(kind, name, item, [field], site)
                 for item, field in enumerate(fields)
@@ -137,12 +143,13 @@ class Catalog:
         return children
 
     def _entries(self, *, bulky_only: bool) -> list[Entry]:
+        tensors = (site for site in self.sites(bulky_only=bulky_only) if site.kind == "Tensor")
+        sites = list(islice(tensors, MAX_TENSORS + 1))
+        if len(sites) > MAX_TENSORS:
+            raise too_many_tensors()
         entries: dict[str, Entry] = {}
-        for site in self.sites(bulky_only=bulky_only):
-            if site.kind != "Tensor":
-                continue
-            if len(entries) == MAX_TENSORS:
-                raise LimitError(f"The model has more than {MAX_TENSORS:,} tensors.")
+        paths = _Paths(self)
+        for site in sites:
             head = site.occurrences[0][1]
             if (record := self._records.get(head)) is None:
                 record = self._records.setdefault(
@@ -150,27 +157,36 @@ class Catalog:
                 )
             key = record.name
             if self.initializers.get(key) is not record:
-                key = self._key(site)
-                if key in entries or key in self.initializers:
-                    key = self._unused(f"{key}@{head}")
+                key = paths.of(site)[1:]
+                while key in entries or key in self.initializers:
+                    key += f"@{head}"
             entries[key] = Entry(key, record, site)
         return list(entries.values())
 
-    def _unused(self, key: str) -> str:
-        while key in self.initializers:
-            key += "'"
-        return key
 
-    def _key(self, site: Site) -> str:
-        """A path such as `node[3].then_branch.initializer[0]`. Attributes go by their names."""
-        key = ""
-        for step in site.lineage():
-            if step.kind == "Attribute":
-                names = self.fields(step, {AttributeTag.NAME: VALUE})
-                key += "." + (text(names[-1][4]) if names else "")
-                continue
-            if step.field != "graph" and step.parent and step.parent.kind != "Attribute":
-                key += "." + step.field
-            if step.item is not None:
-                key += f"[{step.item}]"
-        return key[1:]
+class _Paths:
+    """Spells out places, such as `.node[3].then_branch.initializer[0]`, each message once."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._known: dict[int, str] = {}
+        self._length = 0
+
+    def of(self, site: Site) -> str:
+        if site.parent is None:
+            return ""
+        head = site.occurrences[0][1]
+        if (path := self._known.get(head)) is None:
+            path = self._known[head] = self.of(site.parent) + self._step(site, site.parent)
+            self._length += len(path)
+            if self._length > MAX_KEYS:
+                raise LimitError(f"the paths to its tensors take over {MAX_KEYS:,} characters")
+        return path
+
+    def _step(self, site: Site, parent: Site) -> str:
+        """An attribute goes by its name, which also stands for the field that holds its value."""
+        if site.kind == "Attribute":
+            names = self._catalog.fields(site, {AttributeTag.NAME: VALUE})
+            return "." + (text(names[-1][4]) if names else "")
+        field = "" if site.field == "graph" or parent.kind == "Attribute" else "." + site.field
+        return field if site.item is None else f"{field}[{site.item}]"

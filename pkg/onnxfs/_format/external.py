@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from onnxfs._format.schema import EntryTag, TensorTag
 from onnxfs._format.wire import VALUE, encode_field, encode_header, fields_of, text
-from onnxfs._vocabulary.errors import ContainmentError, Error, FormatError, quote
+from onnxfs._vocabulary.errors import ContainmentError, Error, FormatError, LimitError, quote
+from onnxfs._vocabulary.limits import MAX_PREPACKED
 
 _ENTRY = {EntryTag.KEY: VALUE, EntryTag.VALUE: VALUE}
 _MEMORY_TAGS = (b"*/_ORT_MEM_ADDR_/*", b"*/_ORT_NATIVE_ENDIAN_MEM_ADDR_/*")
@@ -85,16 +86,18 @@ def _number(what: str, digits: bytes) -> int:
 
 
 def _parse_prepacked(pairs: list[tuple[bytes, bytes]]) -> tuple[Prepacked, ...]:
+    values = [value for name, value in pairs if name.startswith(b"prepacked")]
+    if sum(value.count(b"|") for value in values) > MAX_PREPACKED:
+        raise LimitError(f"it has more than {MAX_PREPACKED:,} prepacked buffers.")
     found = []
-    for name, value in pairs:
-        if name.startswith(b"prepacked"):
-            key, *groups = value.split(b"|")
-            # ONNX Runtime skips a group that is not `offset;length;checksum`.
-            triples = [group.split(b";") for group in groups if group.count(b";") == 2]
-            blobs = tuple(
-                (_number("prepacked offset", offset), _number("prepacked length", length))
-                for offset, length, _ in triples
-            )
-            if blobs:
-                found.append(Prepacked(text(key), blobs))
+    for value in values:
+        key, *groups = value.split(b"|")
+        # ONNX Runtime skips a group that is not `offset;length;checksum`.
+        triples = [group.split(b";") for group in groups if group.count(b";") == 2]
+        blobs = tuple(
+            (_number("prepacked offset", offset), _number("prepacked length", length))
+            for offset, length, _ in triples
+        )
+        if blobs:
+            found.append(Prepacked(text(key), blobs))
     return tuple(found)

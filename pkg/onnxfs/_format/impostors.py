@@ -23,9 +23,12 @@ _OTHER_FORMATS = {
     rb"PK\x03\x04": "it is a zip archive or a PyTorch checkpoint. Unpack it, or export to ONNX.",
     rb"\x1f\x8b": "it is compressed with gzip. Unpack it first.",
     rb"\x89HDF": "it is an HDF5 file. Convert it to ONNX first.",
+    rb"\x80[\x02-\x05]": "it is a Python pickle, such as a PyTorch checkpoint. Export it to ONNX.",
+    rb"\x93NUMPY": "it is a numpy array. Read it with numpy.load.",
     rb'\s*(\{\s*"|ir_version\s*:|<\s*ir_version)': (
         "it is text or JSON. If it is a model, save it in binary form with onnx.save."
     ),
+    rb"[\s -~]{8,}\Z": "it is text, perhaps a host's error message. Look at what it says.",
 }
 
 
@@ -36,8 +39,6 @@ def placeholder(head: bytes) -> str | None:
 
 def other_format(head: bytes) -> str | None:
     """What a file that failed to parse as a model is, if its start tells."""
-    if not head:
-        return "it is empty. Download or copy it again."
     return placeholder(head) or _first_match(_OTHER_FORMATS, head)
 
 

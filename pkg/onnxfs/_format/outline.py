@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
-from onnxfs._format.wire import Field, split
+from onnxfs._format.wire import Field, split, too_many_fields
+from onnxfs._vocabulary.limits import MAX_ENTRIES
 from onnxfs._vocabulary.ranges import Span
 
 
@@ -31,17 +32,27 @@ class Outline:
 
     def fields(self, start: int, stop: int, wanted: Mapping[int, int]) -> list[Field]:
         """The wanted fields between two positions of one message."""
+        return self.merged([(0, start, start, stop, None)], wanted)
+
+    def merged(
+        self, occurrences: Iterable[Field], wanted: Mapping[int, int], most: int = MAX_ENTRIES
+    ) -> list[Field]:
+        """The wanted fields of the one message that these occurrences of a field merge into."""
         found: list[Field] = []
-        while start < stop:
-            index = bisect_right(self._starts, start) - 1
-            start = split(self._segments[index], self._starts[index], start, stop, wanted, found)
+        starts = self._starts
+        for _, _, start, stop, _ in occurrences:
+            at = start
+            while at < stop:
+                index = bisect_right(starts, at) - 1
+                at = split(self._segments[index], starts[index], at, stop, wanted, found)
+                if len(found) > most:
+                    raise too_many_fields(most)
         return found
 
-    def graph_fields(self, tag: int, mode: int) -> list[Field]:
+    def graph_fields(self, tag: int, mode: int, most: int = MAX_ENTRIES) -> list[Field]:
         """The main graph's fields with one tag."""
-        wanted = {tag: mode}
-        spans = self.graph_spans.get(tag, ())
-        return [field for start, stop in spans for field in self.fields(start, stop, wanted)]
+        parts = ((0, start, start, stop, None) for start, stop in self.graph_spans.get(tag, ()))
+        return self.merged(parts, {tag: mode}, most)
 
     def parts(self, start: int, stop: int) -> Iterator[bytes | Span]:
         """A range of the file, as the bytes that are held and the spans that are not."""

@@ -14,7 +14,7 @@ from onnxfs._format.wire import RUN, SPAN, VALUE, Field, malformed, read_varint,
 from onnxfs._vocabulary import dtypes
 from onnxfs._vocabulary.dtypes import DataType
 from onnxfs._vocabulary.errors import Error, FormatError, LimitError, UnsupportedError, quote
-from onnxfs._vocabulary.limits import MAX_RANK
+from onnxfs._vocabulary.limits import MAX_RANK, MAX_TENSOR_SIZE
 from onnxfs._vocabulary.ranges import Span, union
 
 _WANTED = {
@@ -76,6 +76,13 @@ class Record:
         """The bytes of its file that hold the values."""
         return [(self.offset, self.offset + self.nbytes)] if self.encoded is None else self.encoded
 
+    @property
+    def stored_size(self) -> int:
+        """How many bytes a read of the values takes."""
+        if self.encoded is None:
+            return self.nbytes
+        return sum(stop - start for start, stop in self.encoded)
+
     def blame(self, error: Error) -> Error:
         """`error`, naming this tensor and its location."""
         place = "" if self.location is None else f" at location {quote(self.location)}"
@@ -101,28 +108,27 @@ def parse_tensor(outline: Outline, occurrences: Sequence[Field]) -> Record:
     typed: list[Field] = []
     raw: Field | None = None
     is_segment = False
-    for occurrence in occurrences:
-        for field in outline.fields(occurrence[2], occurrence[3], _WANTED):
-            tag, value = field[0], field[4]
-            if tag == TensorTag.DIM:
-                dims.append(value)
-            elif tag == TensorTag.EXTERNAL_DATA:
-                entries.append(value)
-            elif tag == TensorTag.DATA_TYPE:
-                code = value
-            elif tag == TensorTag.NAME:
-                name = value
-            elif tag == TensorTag.RAW_DATA:
-                raw = field
-            elif tag == TensorTag.DATA_LOCATION:
-                if value & 0xFFFFFFFF in (_DEFAULT, _EXTERNAL):
-                    data_location = value & 0xFFFFFFFF
-            elif tag in TYPED_TAGS:
-                typed.append(field)
-            elif tag == TensorTag.PACKED_DIMS:
-                dims += _packed_dims(value)
-            else:
-                is_segment = True
+    for field in outline.merged(occurrences, _WANTED):
+        tag, value = field[0], field[4]
+        if tag == TensorTag.DIM:
+            dims.append(value)
+        elif tag == TensorTag.EXTERNAL_DATA:
+            entries.append(value)
+        elif tag == TensorTag.DATA_TYPE:
+            code = value
+        elif tag == TensorTag.NAME:
+            name = value
+        elif tag == TensorTag.RAW_DATA:
+            raw = field
+        elif tag == TensorTag.DATA_LOCATION:
+            if value & 0xFFFFFFFF in (_DEFAULT, _EXTERNAL):
+                data_location = value & 0xFFFFFFFF
+        elif tag in TYPED_TAGS:
+            typed.append(field)
+        elif tag == TensorTag.PACKED_DIMS:
+            dims += _packed_dims(value)
+        else:
+            is_segment = True
     if len(dims) > MAX_RANK:
         raise LimitError(f"tensor {quote(text(name))} has more than {MAX_RANK} dimensions")
     type_, shape, count, fault = _describe(code, tuple(dims))
@@ -169,7 +175,7 @@ def _describe(
         return type_, shape, 0, FormatError(f"its shape {shape} has a negative dimension.")
     # numpy also refuses an empty array whose other dimensions overflow.
     count = prod(shape)
-    if prod(filter(None, shape)) * type_.alignment > (2**63 - 1 if count else sys.maxsize):
+    if prod(filter(None, shape)) * type_.alignment > (MAX_TENSOR_SIZE if count else sys.maxsize):
         return type_, shape, 0, LimitError(f"its shape {shape} overflows an array's size.")
     return type_, shape, count, None
 
@@ -208,7 +214,7 @@ def _place_typed(record: Record, typed: list[Field]) -> None:
             _place(record, start, stop - start)
             return
     record.encoded = union((field[1], field[3]) for field in own)
-    stored = sum(stop - start for start, stop in record.encoded)
+    stored = record.stored_size
     if not record.type.bits:
         record.nbytes = stored
     # A value takes at least a byte in a typed field, and at most eight in an array.

@@ -15,12 +15,14 @@ from onnxfs._format.wire import (
     read_header,
     skip_repeats,
     too_deep,
-    too_many_fields,
+    too_many_tensors,
 )
 from onnxfs._vocabulary.errors import FormatError, LimitError
 from onnxfs._vocabulary.limits import (
+    BYTES_PER_RUN,
     MAX_DEPTH,
     MAX_FIELDS,
+    MAX_RUNS,
     MAX_STRUCTURE,
     MAX_TENSORS,
     MAX_TEXT,
@@ -61,7 +63,7 @@ class Scanner:
         self._segments: list[bytes] = []
         self._unfinished: list[bytes] = []
         self._graph_spans: dict[int, list[Span]] = {}
-        self._held = self._fields = self._initializers = 0
+        self._held = self._runs = self._repeats = self._initializers = 0
 
     def feed(self, data: bytes) -> None:
         """Advance through `data`, which starts at `position`."""
@@ -69,10 +71,12 @@ class Scanner:
             self._advance(data)
         except IndexError:
             raise self._overrun(self.size + 1) from None
-        if self._fields > MAX_FIELDS:
-            raise too_many_fields(MAX_FIELDS)
+        if self._runs + self._repeats > MAX_FIELDS:
+            raise LimitError(f"it has more than {MAX_FIELDS:,} fields")
+        if self._runs > MAX_RUNS + self.position // BYTES_PER_RUN:
+            raise LimitError(f"it has more than {MAX_RUNS:,} tiny fields of changing kinds")
         if self._initializers > MAX_TENSORS:
-            raise LimitError(f"it has more than {MAX_TENSORS:,} tensors")
+            raise too_many_tensors()
         if self._held > MAX_STRUCTURE:
             raise LimitError(f"its structure takes more than {MAX_STRUCTURE // MIB} MiB")
 
@@ -85,7 +89,7 @@ class Scanner:
         # Positions are relative to `data`. Bytes from `kept` to `position` are structure.
         base, available, messages = self.position, len(data), self._open
         last_header = available if base + available >= self.size else available - LONGEST_HEADER
-        position = kept = needed = 0
+        position = kept = needed = runs = 0
         while messages:
             kind, end, _ = messages[-1]
             end -= base
@@ -104,7 +108,8 @@ class Scanner:
             is_long = position - body > SHORT
             if kind == "Model" or (is_long and kind != _GROUP):
                 link = LINKS[kind].get(tag)
-            count = 1
+            repeats = 0
+            runs += 1
             if link:
                 pass
             elif is_long and kind != _GROUP and tag not in DESCRIPTIVE[kind]:
@@ -120,16 +125,16 @@ class Scanner:
                 continue
             elif position < last_header and data[position] == tag <= 0x7F:
                 position, repeats = skip_repeats(data, position, min(end, available))
-                count += repeats
-            self._fields += count
+                self._repeats += repeats
             if len(messages) == 2 and kind == "Graph":
-                self._index(tag, base + head, base + position, count)
+                self._index(tag, base + head, base + position, 1 + repeats)
             if link:
                 self._enter(link.kind, base + position, tag)
                 position = body
         if kept < position:
             self._unfinished.append(data[kept:position])
             self._held += position - kept
+        self._runs += runs
         self.position, self.needed = base + position, needed
 
     def _enter(self, kind: str, end: int, tag: int) -> None:
@@ -138,7 +143,6 @@ class Scanner:
         self._open.append((kind, end, tag))
 
     def _mark_group(self, tag: int, end: int) -> None:
-        self._fields += 1
         if tag & 7 == GROUP_START:
             self._enter(_GROUP, end, tag)
         elif self._open.pop() != (_GROUP, end, tag - 1):

@@ -22,11 +22,32 @@ _WHOLE_BYTES = 4
 
 
 class Selection(NamedTuple):
-    """Reading `spans` end to end gives a block of `shape`, and `block[terms]` is the answer."""
+    """Reading `spans()` end to end gives a block of `shape`, and `block[terms]` is the answer."""
 
-    spans: list[Span]
     shape: tuple[int, ...]
     terms: tuple[Any, ...]
+    bits: int
+    axes: list[tuple[_Picks, int]]
+    """What is kept of each axis, and its stride in bits, up to the last that is not kept whole."""
+
+    @property
+    def most_spans(self) -> int:
+        """A bound on the length of `spans()`, which costs nothing to find."""
+        if self.axes and _is_one_stretch(self.axes[-1][0]):
+            return prod(self.shape[: len(self.axes) - 1])
+        return prod(self.shape[: len(self.axes)])
+
+    def spans(self) -> list[Span]:
+        if not (size := prod(self.shape) * self.bits):
+            return []
+        if not self.axes:
+            return [(0, (size + 7) // 8)]
+        *outer, (last, last_stride) = self.axes
+        origins = np.zeros((1, 1), np.int64)
+        for picks, stride in outer:
+            origins = (origins + np.asarray(picks, np.int64) * stride).reshape(-1, 1)
+        starts, stops = ((origins + bounds * last_stride).ravel() for bounds in _stretches(last))
+        return list(zip((starts // 8).tolist(), ((stops + 7) // 8).tolist(), strict=True))
 
 
 def select(shape: tuple[int, ...], bits: int, index: Any) -> Selection:
@@ -40,9 +61,17 @@ def select(shape: tuple[int, ...], bits: int, index: Any) -> Selection:
         if axis == 0 or (bits >= 8 and strides[axis - 1] >= 8 * _WORTH_SKIPPING):
             kept[axis] = _picks(term, shape[axis], strides[axis])
         terms[position] = axis, _rebase(term, kept[axis])
-    block = tuple(len(picks) for picks in kept)
-    spans = _spans(shape, kept, strides, bits) if prod(block) else []
-    return Selection(spans, block, tuple(term for _, term in terms))
+    block = tuple(map(_count, kept))
+    depth = max((axis + 1 for axis, size in enumerate(block) if size < shape[axis]), default=0)
+    axes = list(zip(kept, strides, strict=True))[:depth]
+    return Selection(block, tuple(term for _, term in terms), bits, axes)
+
+
+def _count(picks: _Picks) -> int:
+    """`len`, which on wasm32 overflows for a long range."""
+    if isinstance(picks, range):
+        return (picks[-1] - picks[0]) // picks.step + 1 if picks else 0
+    return len(picks)
 
 
 def _terms(shape: tuple[int, ...], index: Any) -> list[tuple[int | None, Any]]:
@@ -64,7 +93,10 @@ def _terms(shape: tuple[int, ...], index: Any) -> list[tuple[int | None, Any]]:
                 raise IndexError(f"a mask of shape {term.shape} does not fit shape {shape}")
             terms += enumerate(term.nonzero(), axis)
         elif np.any((term < -shape[axis]) | (term >= shape[axis])):
-            raise IndexError(f"index out of bounds for axis {axis} with size {shape[axis]}")
+            # numpy lets an array off when it is broadcast against one that picks nothing.
+            if not (np.ndim(term) and any(map(_picks_nothing, given))):
+                raise IndexError(f"index out of bounds for axis {axis} with size {shape[axis]}")
+            terms.append((None, term))
         else:
             terms.append((axis, term + (term < 0) * np.int64(shape[axis])))
         axis += spare if term is Ellipsis else taken
@@ -84,6 +116,10 @@ def _plain(term: Any) -> Any:
     return array.astype(np.int64)
 
 
+def _picks_nothing(term: Any) -> bool:
+    return isinstance(term, np.ndarray) and not (term.any() if term.dtype == bool else term.size)
+
+
 def _axes_taken(term: Any) -> int:
     if isinstance(term, np.ndarray) and term.dtype == bool:
         return term.ndim
@@ -91,17 +127,16 @@ def _axes_taken(term: Any) -> int:
 
 
 def _picks(term: Any, size: int, stride: int) -> _Picks:
-    picks: _Picks
-    if isinstance(term, range):
-        picks = term if term.step > 0 else term[::-1]
-        if picks and picks.step * stride < 8 * _WORTH_SKIPPING:
-            picks = range(picks[0], picks[-1] + 1)
-    else:
-        picks = np.unique(term)
-    if stride % 8 and len(picks):
-        start, last = (int(picks[end]) // _WHOLE_BYTES * _WHOLE_BYTES for end in (0, -1))
-        return range(start, min(last + _WHOLE_BYTES, size))
-    return picks
+    picks: _Picks = (
+        term[:: 1 if term.step > 0 else -1] if isinstance(term, range) else np.unique(term)
+    )
+    if not (count := _count(picks)):
+        return picks
+    first, last = int(picks[0]), int(picks[-1])
+    if stride % 8:
+        return range(first - first % _WHOLE_BYTES, min((last | _WHOLE_BYTES - 1) + 1, size))
+    is_close = (last - first) * stride < 8 * _WORTH_SKIPPING * (count - 1)
+    return range(first, last + 1) if is_close else picks
 
 
 def _rebase(term: Any, kept: _Picks) -> Any:
@@ -110,7 +145,7 @@ def _rebase(term: Any, kept: _Picks) -> Any:
         if not term:
             return slice(0, 0)
         first, last = (int(_rebase(term[end], kept)) for end in (0, -1))
-        step = (last - first) // (len(term) - 1) if len(term) > 1 else 1
+        step = (last - first) // max(_count(term) - 1, 1) or 1
         return slice(first, last + step if last + step >= 0 else None, step)
     if isinstance(kept, range):
         moved = (np.asarray(term, np.int64) - kept.start) // kept.step
@@ -119,24 +154,14 @@ def _rebase(term: Any, kept: _Picks) -> Any:
     return moved.astype(np.intp) if np.ndim(term) else int(moved)
 
 
-def _spans(shape: tuple[int, ...], kept: list[_Picks], strides: list[int], bits: int) -> list[Span]:
-    narrowed = [axis for axis, picks in enumerate(kept) if len(picks) < shape[axis]]
-    if not narrowed:
-        return [(0, (prod(shape) * bits + 7) // 8)]
-    last = narrowed[-1]
-    origins = np.zeros((1, 1), np.int64)
-    for axis in range(last):
-        origins = (origins + np.asarray(kept[axis], np.int64) * strides[axis]).reshape(-1, 1)
-    starts, stops = (
-        (origins + bounds * strides[last]).ravel() for bounds in _stretches(kept[last])
-    )
-    return list(zip((starts // 8).tolist(), ((stops + 7) // 8).tolist(), strict=True))
+def _is_one_stretch(picks: _Picks) -> bool:
+    return isinstance(picks, range) and picks.step == 1
 
 
 def _stretches(picks: _Picks) -> tuple[Array, Array]:
     """Starts and stops of the runs of consecutive positions."""
-    if isinstance(picks, range) and picks.step == 1:
-        return np.array([picks.start], np.int64), np.array([picks.stop], np.int64)
+    if _is_one_stretch(picks):
+        return np.array([picks[0]], np.int64), np.array([picks[-1] + 1], np.int64)
     positions = np.asarray(picks, np.int64)
     breaks = np.flatnonzero(np.diff(positions) > 1)
     return positions[np.r_[0, breaks + 1]], positions[np.r_[breaks, -1]] + 1

@@ -82,14 +82,13 @@ def _merged(message: bytes, tag: int) -> bytes:
 
 def _value_info(message: bytes) -> ValueInfo:
     name = text(_last(_values(message, _FIRST), b""))
-    type_proto = _merged(message, _SECOND)
-    case, body = _type_case(type_proto)
+    case, body = _type_case(_merged(message, _SECOND))
     if not case.endswith("tensor"):
-        return ValueInfo(name, None, None, _spell(type_proto, 0))
+        return ValueInfo(name, None, None, _spell(case, body))
     shape = None
     if shapes := _values(body, _SECOND):
         shape = tuple(_dimension(dim) for dim in _values(b"".join(shapes), _FIRST))
-    return ValueInfo(name, _element(body).name, shape, _spell(type_proto, 0))
+    return ValueInfo(name, _element(body).name, shape, _spell(case, body))
 
 
 def _type_case(type_proto: bytes) -> tuple[str, bytes]:
@@ -114,14 +113,13 @@ def _dimension(message: bytes) -> int | str | None:
     return signed(value, 64) if tag == _FIRST_NUMBER else text(value)
 
 
-def _spell(type_proto: bytes, depth: int) -> str:
-    if depth > MAX_DEPTH:
-        raise too_deep()
-    case, body = _type_case(type_proto)
-    if case.endswith("tensor"):
-        return f"{case}({_element(body).onnx_name})"
-    if case == "map":
-        return f"map({_element(body).onnx_name},{_spell(_merged(body, _SECOND), depth + 2)})"
-    if case in ("seq", "optional"):
-        return f"{case}({_spell(_merged(body, _FIRST), depth + 2)})"
-    return case
+def _spell(case: str, body: bytes) -> str:
+    # A loop, so that each level's bytes are let go before the next level is copied out.
+    opened: list[str] = []
+    while case in ("map", "seq", "optional"):
+        if 2 * len(opened) > MAX_DEPTH:
+            raise too_deep()
+        opened.append(f"map({_element(body).onnx_name}," if case == "map" else f"{case}(")
+        case, body = _type_case(_merged(body, _SECOND if case == "map" else _FIRST))
+    innermost = f"{case}({_element(body).onnx_name})" if case.endswith("tensor") else case
+    return "".join(opened) + innermost + ")" * len(opened)

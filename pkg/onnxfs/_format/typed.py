@@ -8,15 +8,15 @@ import numpy as np
 
 from onnxfs._format.packing import pack
 from onnxfs._format.records import Record
-from onnxfs._format.schema import TYPED_FIELDS, TensorTag
+from onnxfs._format.schema import TYPED_FIELDS
 from onnxfs._format.wire import (
     FIXED32,
     RUN,
     SPAN,
-    VALUE,
     VARINT,
     fields_of,
     malformed,
+    read_header,
     read_varint,
 )
 from onnxfs._vocabulary.errors import FormatError, UnsupportedError
@@ -31,13 +31,16 @@ _LONGEST_VARINT = 10
 
 def decode_strings(record: Record, encoded: bytes) -> Array:
     """The array of `str` that a string tensor's fields hold."""
-    fields = fields_of(encoded, {TensorTag.STRING_DATA: VALUE})
-    if len(fields) != record.count:
-        raise _miscounted(record)
+    strings = []
+    position = 0
     try:
-        strings = [field[4].decode() for field in fields]
+        while position < len(encoded):
+            _, start, position = read_header(encoded, position)
+            strings.append(encoded[start:position].decode())
     except UnicodeDecodeError:
         raise FormatError("its strings are not UTF-8. Take their bytes from to_onnx().") from None
+    if len(strings) != record.count:
+        raise _miscounted(record)
     return np.array(strings, object).reshape(record.shape)
 
 

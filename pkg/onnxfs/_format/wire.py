@@ -12,7 +12,7 @@ from functools import cache
 from typing import Any, TypeAlias
 
 from onnxfs._vocabulary.errors import FormatError, LimitError
-from onnxfs._vocabulary.limits import MAX_DEPTH, MAX_FIELDS
+from onnxfs._vocabulary.limits import KIB, MAX_DEPTH, MAX_ENTRIES, MAX_FIELDS, MAX_TENSORS
 
 VARINT, FIXED64, LENGTH, GROUP_START, GROUP_END, FIXED32 = range(6)
 
@@ -27,6 +27,9 @@ VALUE, SPAN, RUN = range(1, 4)
 
 Field: TypeAlias = tuple[int, int, int, int, Any]
 """Tag, where the field starts, where its value starts, where it stops, and the value if asked."""
+
+_STRETCH = 64 * KIB
+"""How far one `split` goes, so that its caller can count what it has found."""
 
 _SCALAR_PATTERNS = {VARINT: rb"[\x80-\xff]{0,9}[\x00-\x7f]", FIXED64: b".{8}", FIXED32: b".{4}"}
 
@@ -44,7 +47,11 @@ def too_deep() -> LimitError:
 
 
 def too_many_fields(most: int) -> LimitError:
-    return LimitError(f"it has more than {most:,} fields")
+    return LimitError(f"one of its messages has more than {most:,} fields")
+
+
+def too_many_tensors() -> LimitError:
+    return LimitError(f"it has more than {MAX_TENSORS:,} tensors")
 
 
 def read_varint(data: bytes, position: int, longest: int = 10) -> tuple[int, int]:
@@ -135,10 +142,10 @@ def split(
 ) -> int:
     """Add to `found` the wanted fields whose headers lie in `data`, which starts at `base`.
 
-    Positions are those of the file. Returns where the first field past `data` starts.
+    Positions are those of the file. It may stop early, and returns where to go on from.
     """
     position, end = start - base, stop - base
-    limit = min(end, len(data))
+    limit = min(end, len(data), position + _STRETCH)
     try:
         while position < limit:
             head = position
@@ -147,8 +154,6 @@ def split(
             if mode == VALUE:
                 value = data[body:position] if tag & 7 else read_varint(data, body)[0]
                 found.append((tag, base + head, base + body, base + position, value))
-                if len(found) > MAX_FIELDS:
-                    raise too_many_fields(MAX_FIELDS)
                 continue
             if mode != SPAN:
                 if tag & 7 in (GROUP_START, GROUP_END):
@@ -167,7 +172,11 @@ def split(
 def fields_of(message: bytes, wanted: Mapping[int, int]) -> list[Field]:
     """The wanted fields of a message that is held whole."""
     found: list[Field] = []
-    split(message, 0, 0, len(message), wanted, found)
+    position = 0
+    while position < len(message):
+        position = split(message, 0, position, len(message), wanted, found)
+        if len(found) > MAX_ENTRIES:
+            raise too_many_fields(MAX_ENTRIES)
     return found
 
 

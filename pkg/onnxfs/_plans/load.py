@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 from onnxfs._format.catalog import Catalog
 from onnxfs._format.records import Record
 from onnxfs._plans.files import Files
-from onnxfs._plans.read import decode, read_arrays
-from onnxfs._plans.scan import guard_download, scan_nearby
+from onnxfs._plans.read import check_types, decode, read_arrays
+from onnxfs._plans.scan import guard_download, refusal, scan_nearby
 from onnxfs._storage import mounts
 from onnxfs._storage.opener import Opener
 from onnxfs._storage.remote import RemoteSource
-from onnxfs._vocabulary.errors import Error, FormatError, quote
+from onnxfs._vocabulary.errors import Error, FormatError
 from onnxfs._vocabulary.memory import Array
 from onnxfs._vocabulary.steps import Plan
 
@@ -49,9 +49,11 @@ def load_weights(request: Request) -> Plan[dict[str, Array]]:
                 raise
             # Only a short range shows whether the browser is inflating behind our back.
             return (yield from _probe(source))
-        for record in catalog.initializers.values():
-            if record.location is None and not record.fault:
-                arrays[record] = decode(record, sweep.take(catalog.outline, record.spans))
+        records = catalog.initializers.values()
+        inline = [record for record in records if record.location is None and not record.fault]
+        check_types(inline)
+        for record in inline:
+            arrays[record] = decode(record, sweep.take(catalog.outline, record.spans))
         return catalog
 
     with request.opener.meter.task():
@@ -85,7 +87,7 @@ def _open(
         try:
             external = catalog.external_records()
         except Error as error:
-            raise error.about(f"{quote(model.label)} is not a valid ONNX model") from None
+            raise refusal(model, error) from None
         base = None if request.base is None else opener.directory(request.base)
         yield from files.attach(external, base)
     except BaseException:

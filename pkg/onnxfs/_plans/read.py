@@ -19,13 +19,14 @@ from onnxfs._vocabulary.ranges import Piece, Span, union
 from onnxfs._vocabulary.steps import Plan, together
 
 _FIRST_REQUEST_GAP = 64 * KIB
+_FEW_SPANS = 1 << 16
 
 
 def read_arrays(files: Files, records: Sequence[Record], *, copy: bool) -> Plan[list[Array]]:
     """The values of tensors, with neighbouring reads merged."""
     groups = files.group(records)
-    _check_types(records)
-    with files.model.meter.task(sum(record.nbytes for record in records)):
+    check_types(records)
+    with files.model.meter.task(sum(record.stored_size for record in records)):
         plans = [_read_stored(files, group, copy=copy) for group in groups]
         stored: dict[Record, memoryview] = {}
         for found in (yield from together(plans, files.width)):
@@ -42,7 +43,7 @@ def read_arrays(files: Files, records: Sequence[Record], *, copy: bool) -> Plan[
 def read_raw(files: Files, record: Record) -> Plan[memoryview]:
     """A tensor's bytes in `raw_data`'s layout, however it is stored."""
     (group,) = files.group([record])
-    with files.model.meter.task(record.nbytes):
+    with files.model.meter.task(record.stored_size):
         stored = yield from _read_stored(files, group, copy=True)
         yield from files.vouch()
     return to_raw(record, stored[record])
@@ -53,23 +54,28 @@ def read_selection(files: Files, record: Record, index: Any, *, copy: bool) -> P
     from onnxfs._format.selection import select
 
     (group,) = files.group([record])
-    _check_types(group)
+    check_types(group)
     if record.encoded is not None:
         (whole,) = yield from read_arrays(files, group, copy=True)
         return _own(whole[index], whole, copy=copy)
     selection = select(record.shape, record.type.bits, index)
-    spans = [(record.offset + start, record.offset + stop) for start, stop in selection.spans]
+    if selection.most_spans > _FEW_SPANS:
+        # So far the shape is only a claim. Hold it against the file before listing so much.
+        yield from files.sources(group)
+    spans = [(record.offset + start, record.offset + stop) for start, stop in selection.spans()]
     with files.model.meter.task(sum(stop - start for start, stop in spans)):
         source = yield from files.source(group, _first_request(spans))
         try:
-            if not copy and (view := _mapped(source, record)) is not None:
-                return to_array(view, record.type, record.shape)[index]
-            pieces: list[Piece] = []
-            raw = _gather(spans, pieces)
-            yield from source.read(pieces)
+            view = None if copy else _mapped(source, record)
+            if view is None:
+                pieces: list[Piece] = []
+                raw = _gather(record, spans, pieces)
+                yield from source.read(pieces)
         finally:
             source.settle()
         yield from files.vouch()
+    if view is not None:
+        return _set_writable(to_array(view, record.type, record.shape)[index], writable=False)
     block = to_array(raw, record.type, selection.shape)
     return _own(block[selection.terms], block, copy=copy)
 
@@ -97,7 +103,7 @@ def to_raw(record: Record, stored: memoryview) -> memoryview:
         raise record.blame(error) from None
 
 
-def _check_types(records: Sequence[Record]) -> None:
+def check_types(records: Sequence[Record]) -> None:
     """Find out before reading if an array cannot be made."""
     for type_, record in {record.type: record for record in records}.items():
         try:
@@ -128,19 +134,23 @@ def _read_stored(
 
 
 def _buffer(record: Record, pieces: list[Piece]) -> memoryview:
-    try:
-        if record.encoded is not None:
-            return _gather(record.encoded, pieces)
-        buffer = allocate(record.nbytes)
-    except Error as error:
-        raise record.blame(error) from None
+    if record.encoded is not None:
+        return _gather(record, record.encoded, pieces)
+    buffer = _allocate(record, record.nbytes)
     pieces.append((record.offset, buffer))
     return buffer
 
 
-def _gather(spans: list[Span], pieces: list[Piece]) -> memoryview:
+def _allocate(record: Record, size: int) -> memoryview:
+    try:
+        return allocate(size)
+    except Error as error:
+        raise record.blame(error) from None
+
+
+def _gather(record: Record, spans: list[Span], pieces: list[Piece]) -> memoryview:
     """A buffer for spans end to end. The pieces that will fill it are added to `pieces`."""
-    buffer = allocate(sum(stop - start for start, stop in spans))
+    buffer = _allocate(record, sum(stop - start for start, stop in spans))
     position = 0
     for start, stop in spans:
         pieces.append((start, buffer[position : position + stop - start]))
@@ -169,5 +179,10 @@ def _own(result: Any, block: Array, *, copy: bool) -> Any:
     is_all_of_block = result.size == block.size and np.may_share_memory(result, block)
     if not (is_all_of_block and result.flags.c_contiguous):
         result = aligned_copy(result)
-    result.flags.writeable = copy
+    return _set_writable(result, writable=copy)
+
+
+def _set_writable(result: Any, *, writable: bool) -> Any:
+    if isinstance(result, np.ndarray):
+        result.flags.writeable = writable
     return result

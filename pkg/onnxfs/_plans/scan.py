@@ -10,7 +10,7 @@ from onnxfs._format.catalog import Catalog
 from onnxfs._format.scanner import Scanner, TruncatedError
 from onnxfs._storage.source import Source
 from onnxfs._vocabulary.cancellation import checkpoint
-from onnxfs._vocabulary.errors import FormatError, LimitError, quote
+from onnxfs._vocabulary.errors import Error, FormatError, LimitError, quote
 from onnxfs._vocabulary.limits import MAX_PROTOBUF, MIB
 from onnxfs._vocabulary.steps import Plan
 
@@ -20,6 +20,8 @@ Fetch = Callable[[Scanner], Plan[bytes]]
 
 def scan(source: Source, fetch: Fetch, finish: Fetch | None = None) -> Plan[Catalog]:
     """The catalog of a pinned source. `finish` sees the scanner once it needs nothing more."""
+    if not source.size:
+        raise _impostor(source, "it is empty. Download or copy it again.")
     scanner = Scanner(source.size)
     head = b""
     try:
@@ -31,7 +33,10 @@ def scan(source: Source, fetch: Fetch, finish: Fetch | None = None) -> Plan[Cata
             yield from finish(scanner)
         return Catalog(scanner.outline())
     except (FormatError, LimitError) as error:
-        raise _refusal(source, head, error) from None
+        if not head:
+            raise  # The source itself has refused, in its own words.
+        cause = impostors.other_format(head)
+        raise (_impostor(source, cause) if cause else refusal(source, error)) from None
 
 
 def scan_nearby(source: Source) -> Plan[Catalog]:
@@ -71,9 +76,11 @@ def _read_ahead(source: Source) -> Fetch:
     return fetch
 
 
-def _refusal(source: Source, head: bytes, error: FormatError | LimitError) -> Exception:
-    label = quote(source.label)
-    if cause := impostors.other_format(head):
-        return FormatError(f"{label} is not an ONNX model: {cause}")
+def _impostor(source: Source, cause: str) -> FormatError:
+    return FormatError(f"{quote(source.label)} is not an ONNX model: {cause}")
+
+
+def refusal(source: Source, error: Error) -> Error:
+    """What is wrong with a model's structure, as a sentence about its file."""
     problem = "is past a limit" if isinstance(error, LimitError) else "is not a valid ONNX model"
-    return error.about(f"{label} {problem}")
+    return error.about(f"{quote(source.label)} {problem}")

@@ -9,6 +9,7 @@ from onnxfs._format.catalog import Catalog
 from onnxfs._format.records import Record
 from onnxfs._plans.files import Files
 from onnxfs._plans.read import read_arrays, read_raw
+from onnxfs._plans.scan import refusal
 from onnxfs._storage.source import Source
 from onnxfs._vocabulary import dtypes
 from onnxfs._vocabulary.errors import Error, FormatError, quote
@@ -24,7 +25,7 @@ def verify(catalog: Catalog, files: Files) -> Plan[list[Error]]:
     try:
         records = [entry.record for entry in catalog.entries]
     except Error as error:
-        return [error.about(quote(files.model.label))]
+        return [refusal(files.model, error)]
     problems: list[Error] = []
     checker = _Checker(files)
     with files.model.meter.task():

@@ -14,6 +14,25 @@ MAX_TENSORS = 1_000_000
 MAX_FIELDS = 10_000_000
 """Nodes, tensors, strings and other fields met while stepping through a file."""
 
+MAX_RUNS = 1_000_000
+BYTES_PER_RUN = 16
+"""Stretches of like fields: `MAX_RUNS`, and one more for every `BYTES_PER_RUN` bytes of file."""
+
+MAX_MESSAGES = 2_000_000
+"""Nodes, attributes and tensors, when a call has to list them all."""
+
+MAX_ENTRIES = 250_000
+"""Inputs or outputs of a graph, metadata entries, or separate fields of one tensor."""
+
+MAX_PREPACKED = 1024
+"""Prepacked buffers of one tensor."""
+
+MAX_TENSOR_SIZE = 1 << 56
+"""Bytes of one tensor. Its size in bits still fits in 64."""
+
+MAX_KEYS = 128 * MIB
+"""Characters in all the keys of `Model.tensors`, each of which spells out a whole path."""
+
 MAX_STRUCTURE = 512 * MIB
 """Bytes of a model that are not tensor payloads."""
 
