@@ -12,7 +12,7 @@ from tests.fronts.models import model_named, write_model
 
 WEIGHTS = {
     "layer.weight": np.arange(6000, dtype=np.float32).reshape(10, 20, 30),
-    "layer.bias": np.arange(500),
+    "layer.bias": np.arange(500, dtype=np.int64),
     "/odd[0]*": np.array(True),
     "empty": np.zeros((0, 3), np.float16),
 }

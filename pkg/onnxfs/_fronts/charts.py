@@ -8,7 +8,7 @@ from struct import pack
 
 import numpy as np
 
-_WIDTH, _HEIGHT = 320, 150
+_WIDTH, _HEIGHT = 240, 150
 _SHORTEST_SIDE = 24
 _COLD, _NEUTRAL, _HOT = (33, 102, 172), (240, 240, 240), (190, 40, 43)
 
