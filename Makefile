@@ -24,13 +24,21 @@ JSPI = $(shell node --v8-options | grep -oE -- '^ *--experimental-wasm-(jspi|sta
 apt-install = [ "$$(id -u)" = 0 ] && apt-get update && apt-get install -y $(1)
 
 .PHONY: demo site wheel test lint format test-native test-pyodide test-browser fixtures models \
-	chromium firefox lock
+	chromium firefox lock notebooks bench
 
 demo: site
 	$(BIN)/python -m tools.range_server build/site --port $(PORT)
 
 site: $(BUILD_TOOLS) $(SITE_PYODIDE)
 	$(BIN)/python -m tools.build_site build/site
+
+notebooks: fixtures $(NODE_MODULES)
+	$(BIN)/python -m tools.build_notebooks
+	$(BIN)/python -m tools.range_server build/notebooks --port $(PORT)
+
+# Takes about twenty minutes, and 16 GB of disk. `ARGS=--help` shows how to run a part.
+bench: models $(TEST_PYODIDE) wheel chromium
+	$(BIN)/python -m bench $(ARGS)
 
 # Always rebuilt: it takes a moment, and timestamps would miss a deleted file.
 wheel: $(BUILD_TOOLS)
@@ -88,7 +96,7 @@ $(BUILD_TOOLS): requirements/dev.txt | $(UV)
 	touch $@
 
 $(DEV_TOOLS): requirements/dev.txt | $(UV)
-	$(UV) pip install --quiet --python .venv -r requirements/dev.txt --editable .
+	$(UV) pip install --quiet --compile-bytecode --python .venv -r requirements/dev.txt --editable .
 	touch $@
 
 $(NODE_MODULES): package-lock.json

@@ -1,0 +1,1 @@
+"""Times onnxfs beside its peers and the physical limits. `make bench` runs it."""

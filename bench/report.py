@@ -1,0 +1,65 @@
+"""Results, as Markdown tables."""
+
+from collections.abc import Iterable, Iterator
+from statistics import median
+from typing import NamedTuple
+
+_OURS = ("blocking", "async")
+_NOT_PEERS = (*_OURS, "CLI", "limit", "safetensors")
+"""safetensors reads a file of its own, so it is a yardstick and not an alternative."""
+
+
+class Result(NamedTuple):
+    seconds: float
+    peak: int | None
+    """Growth of resident memory natively, and of the WebAssembly heap in Pyodide."""
+
+
+class Row(NamedTuple):
+    job: str
+    name: str
+    results: dict[str, Result | None]
+    """By contender. None where it failed."""
+
+
+def median_of(samples: list[Result | None]) -> Result | None:
+    results = [sample for sample in samples if sample]
+    if len(results) < len(samples):
+        return None
+    peaks = [result.peak for result in results if result.peak is not None]
+    return Result(median(r.seconds for r in results), int(median(peaks)) if peaks else None)
+
+
+def line(cells: Iterable[str]) -> str:
+    return "| " + " | ".join(cells) + " |"
+
+
+def table(rows: Iterable[Row], peers: list[str], ours: Iterable[str]) -> Iterator[str]:
+    """Lines as the rows come, since measuring takes a while."""
+    columns = [*ours, *peers, "limit"]
+    yield line(["Job", "Input", *columns, "Lead"])
+    yield line(["---", "---", *["--:"] * (len(columns) + 1)])
+    for job, name, results in rows:
+        cells = (_cell(results[column]) if column in results else "" for column in columns)
+        yield line([job, name, *cells, _lead(results)])
+
+
+def milliseconds(seconds: float) -> str:
+    return f"{seconds * 1e3:,.0f}" if seconds >= 0.01 else f"{seconds * 1e3:.2g}"
+
+
+def _cell(result: Result | None) -> str:
+    if result is None:
+        return "fails"
+    megabytes = round((result.peak or 0) / 1e6)
+    return milliseconds(result.seconds) + (f" ({megabytes:,})" if megabytes >= 5 else "")
+
+
+def _lead(results: dict[str, Result | None]) -> str:
+    """The best peer's time over ours."""
+    peers = [r.seconds for name, r in results.items() if r and name not in _NOT_PEERS]
+    ours = next((results[name] for name in results if name in _OURS), None)
+    if not (peers and ours):
+        return ""
+    ratio = min(peers) / ours.seconds
+    return f"{ratio:,.0f}x" if ratio >= 10 else f"{ratio:.2g}x"
