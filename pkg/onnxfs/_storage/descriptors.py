@@ -8,13 +8,16 @@ from collections.abc import Callable
 from threading import Lock
 from typing import NamedTuple
 
+from onnxfs._storage import platform
 from onnxfs._storage.source import closed_error
 from onnxfs._vocabulary.limits import KIB
 from onnxfs._vocabulary.ranges import Piece, Target, extent
 
-READ_FLAGS: int = os.O_RDONLY
-for _name in ("O_BINARY", "O_NONBLOCK", "O_NOCTTY"):  # Opening a FIFO must not hang.
-    READ_FLAGS |= getattr(os, _name, 0)
+READ_FLAGS: int = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+# Opening a FIFO must not hang. Emscripten has none, and JupyterLite's drive would take these flags
+# for write access, and write its copy back over the file on closing.
+if not platform.IN_PYODIDE:
+    READ_FLAGS |= getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOCTTY", 0)
 
 LARGEST_GAP = 4 * KIB
 MOST_PIECES = 500
