@@ -15,9 +15,10 @@ async function download(path) {
 async function start() {
   const { wheel } = await (await download("wheel/manifest.json")).json();
   const [pyodide, explorer] = await Promise.all([
-    loadPyodide({ packages: ["numpy", locate(`wheel/${wheel}`)] }),
+    loadPyodide({ packages: ["numpy", "micropip"] }),
     download("explorer.zip").then((response) => response.arrayBuffer()),
   ]);
+  await pyodide.pyimport("micropip").install(locate(`wheel/${wheel}`));
   pyodide.unpackArchive(explorer, "zip");
   const service = pyodide.pyimport("explorer").Service(post, loadOrt);
 
