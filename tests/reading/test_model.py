@@ -105,9 +105,8 @@ def test_to_onnx_without_weights_refers_to_them(path, weight, call):
     with onnxfs.open(path) as model:
         before = model.stats.bytes
         proto = call(model.to_onnx, weights=False)
-        # Values in a typed field stay inline, so one of the four weights is read.
-        assert model.stats.bytes - before < weight.nbytes + 4096
-    assert proto.ByteSize() < weight.nbytes + 4096
+        assert model.stats.bytes - before < 4096
+    assert proto.ByteSize() < 4096
     with onnxfs.open(proto, base=path.parent) as again:
         assert again.files == ["m.onnx", "m.data"]
         assert all(np.array_equal(array, weight) for array in again.read(again.tensors).values())

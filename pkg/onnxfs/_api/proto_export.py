@@ -3,24 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from onnxfs._format.catalog import Catalog, Entry, Site
 from onnxfs._format.external import encode_reference
 from onnxfs._format.rewrite import Chunk, Edit, inline, rewrite, size_of
-from onnxfs._format.schema import TensorTag
-from onnxfs._format.wire import SHORT, encode_header
+from onnxfs._format.wire import SHORT
 from onnxfs._plans.assemble import assemble, resolve
 from onnxfs._plans.files import Files
+from onnxfs._storage.arena import Arena
 from onnxfs._vocabulary.errors import FormatError, quote
 from onnxfs._vocabulary.limits import MIB
-from onnxfs._vocabulary.memory import allocate
 from onnxfs._vocabulary.optional import require
 from onnxfs._vocabulary.steps import Plan
 
-_BATCH = 16 * MIB
-_LOADED = encode_header(TensorTag.DATA_LOCATION, 0)
-"""What `onnx.load` leaves on a tensor that was external."""
+_BATCH = 8 * MIB
+
+
+class _Load(NamedTuple):
+    """A tensor's `raw_data` field, and where in the buffer it is put together."""
+
+    entry: Entry
+    field: list[Chunk]
+    start: int
+    stop: int
 
 
 def to_proto(catalog: Catalog, files: Files, *, weights: bool) -> Plan[Any]:
@@ -29,11 +35,11 @@ def to_proto(catalog: Catalog, files: Files, *, weights: bool) -> Plan[Any]:
     That holds one copy of the weights, and works past protobuf's 2 GiB limit on a message.
     """
     onnx = require("onnx", "to_onnx")
-    bulky = [entry for entry in catalog.bulky_entries if _is_bulky(entry)]
+    bulky = [entry for entry in catalog.bulky_entries if _is_bulky(entry, weights=weights)]
     records = [entry.record for entry in bulky]
     if weights:
         sources = yield from files.sources(records)
-        edits = [Edit(entry, [] if _is_inline(entry) else [_LOADED]) for entry in bulky]
+        edits = [Edit(entry, []) for entry in bulky if _is_inline(entry)]
     else:
         files.group(records)
         sources = {None: files.model}
@@ -41,18 +47,24 @@ def to_proto(catalog: Catalog, files: Files, *, weights: bool) -> Plan[Any]:
 
     structure = rewrite(catalog.outline, edits)
     batches = list(_batches(bulky)) if weights else []
-    sizes = [sum(map(size_of, chunks)) for chunks in (structure, *(c for _, c in batches))]
-    buffer = allocate(max(sizes))
+    sizes = [sum(map(size_of, structure)), *(batch[-1].stop for batch in batches)]
+    buffer = Arena(max(sizes)).allocate(max(sizes))
     proto = onnx.ModelProto()
     with files.model.meter.task(sum(sizes)):
-        yield from assemble(files, resolve(structure, sources), buffer)
-        _merge(proto, buffer[: sizes[0]], files)
-        for entries, chunks in batches:
-            yield from assemble(files, resolve(chunks, sources), buffer)
-            position = 0
-            for entry in entries:
-                start, position = position, position + sum(map(size_of, inline(entry.record)))
-                _merge(_message_at(proto, entry.site), buffer[start:position], files)
+        yield from assemble(files, (resolve(structure, sources), buffer))
+        try:
+            proto.MergeFromString(buffer[: sizes[0]])
+        except require("google.protobuf.message", "to_onnx").DecodeError as error:
+            raise FormatError(f"onnx cannot parse {quote(files.model.label)}: {error}") from None
+        for batch in batches:
+            chunks = (chunk for load in batch for chunk in load.field)
+            yield from assemble(files, (resolve(chunks, sources), buffer))
+            for entry, _, start, stop in batch:
+                tensor = _message_at(proto, entry.site)
+                tensor.MergeFromString(buffer[start:stop])
+                if not _is_inline(entry):
+                    tensor.ClearField("external_data")
+                    tensor.data_location = tensor.DEFAULT
     return proto
 
 
@@ -60,43 +72,34 @@ def _is_inline(entry: Entry) -> bool:
     return entry.record.location is None
 
 
-def _is_bulky(entry: Entry) -> bool:
-    """Inline values that `raw_data` does not hold stay in their typed field, as in `onnx.load`."""
+def _is_bulky(entry: Entry, *, weights: bool) -> bool:
+    """Loaded values stay in their typed field, as in `onnx.load`. Floats can be referred to."""
     record = entry.record
-    return not _is_inline(entry) or (record.is_raw and record.nbytes > SHORT and not record.fault)
+    can_move = record.is_raw if weights else record.encoded is None
+    return not _is_inline(entry) or (can_move and record.nbytes > SHORT and not record.fault)
 
 
 def _reference(entry: Entry, files: Files) -> bytes:
     return encode_reference(files.name, entry.record.offset, entry.record.nbytes)
 
 
-def _batches(entries: list[Entry]) -> Iterator[tuple[list[Entry], list[Chunk]]]:
-    batch: list[Entry] = []
-    chunks: list[Chunk] = []
+def _batches(entries: list[Entry]) -> Iterator[list[_Load]]:
+    batch: list[_Load] = []
     size = 0
     for entry in entries:
-        if batch and size + entry.record.nbytes > _BATCH:
-            yield batch, chunks
-            batch, chunks, size = [], [], 0
-        batch.append(entry)
-        chunks += inline(entry.record)
-        size += entry.record.nbytes
+        field = inline(entry.record)
+        length = size_of(field[0]) + entry.record.nbytes
+        if batch and size + length > _BATCH:
+            yield batch
+            batch, size = [], 0
+        batch.append(_Load(entry, field, size, size + length))
+        size += length
     if batch:
-        yield batch, chunks
+        yield batch
 
 
 def _message_at(proto: Any, site: Site) -> Any:
-    for step in site.lineage():
-        proto = getattr(proto, step.field)
-        if step.item is not None:
-            proto = proto[step.item]
-    return proto
-
-
-def _merge(message: Any, data: memoryview, files: Files) -> None:
-    from google.protobuf.message import DecodeError
-
-    try:
-        message.MergeFromString(data)
-    except DecodeError as error:
-        raise FormatError(f"onnx cannot parse {quote(files.model.label)}: {error}") from None
+    if site.parent is None:
+        return proto
+    message = getattr(_message_at(proto, site.parent), site.field)
+    return message if site.item is None else message[site.item]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from onnxfs._format.outline import Outline
 from onnxfs._format.records import Record, parse_tensor
 from onnxfs._format.schema import LINKS, AttributeTag, GraphTag, ModelTag, NodeTag
-from onnxfs._format.wire import SHORT, SPAN, VALUE, Field, text, too_deep, too_many_tensors
+from onnxfs._format.wire import SPAN, VALUE, Field, text, too_deep, too_many_tensors
 from onnxfs._vocabulary.cancellation import checkpoint
 from onnxfs._vocabulary.errors import FormatError, LimitError
 from onnxfs._vocabulary.limits import MAX_DEPTH, MAX_KEYS, MAX_MESSAGES, MAX_TENSORS
@@ -101,7 +101,7 @@ class Catalog:
             if depth > MAX_DEPTH:
                 raise too_deep()
             yield site
-            if site.kind == "Tensor" or not (links := self.fields(site, _LINK_TAGS[site.kind])):
+            if site.kind == "Tensor" or not (links := self._links(site, bulky_only=bulky_only)):
                 continue
             checkpoint()
             if (count := count + len(links)) > MAX_MESSAGES:
@@ -121,6 +121,22 @@ class Catalog:
         op_type, domain = ("".join(values[tag][-1:]) for tag in (NodeTag.OP_TYPE, NodeTag.DOMAIN))
         return Node(op_type, domain, values[NodeTag.INPUT], values[NodeTag.OUTPUT])
 
+    def _links(self, site: Site, *, bulky_only: bool) -> list[Field]:
+        """A main graph with nothing bulky in its nodes is not split into nodes at all."""
+        if not (bulky_only and site.kind == "Graph" and site.parent is self._root):
+            return self.fields(site, _LINK_TAGS[site.kind])
+        outline = self.outline
+        return [
+            field
+            for tag in LINKS["Graph"]
+            if any(self._is_bulky(*span) for span in outline.graph_spans.get(tag, ()))
+            for field in outline.graph_fields(tag, SPAN, MAX_MESSAGES)
+        ]
+
+    def _is_bulky(self, start: int, stop: int) -> bool:
+        data, base = self.outline.segment_at(start)
+        return stop - base > len(data) or data.find(_EXTERNAL_MARK, start - base, stop - base) >= 0
+
     def _children(self, site: Site, links: list[Field], *, bulky_only: bool) -> list[Site]:
         by_tag: dict[int, list[Field]] = {}
         for field in links:
@@ -136,9 +152,7 @@ class Catalog:
             children += [
                 Site(kind, name, item, [field], site)
                 for item, field in enumerate(fields)
-                if not bulky_only
-                or field[3] - field[2] > SHORT
-                or self.outline.mentions(_EXTERNAL_MARK, field[2], field[3])
+                if not bulky_only or self._is_bulky(field[2], field[3])
             ]
         return children
 

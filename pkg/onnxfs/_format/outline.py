@@ -30,6 +30,11 @@ class Outline:
         self._starts = starts
         self._segments = segments
 
+    def segment_at(self, position: int) -> tuple[bytes, int]:
+        """The held bytes around a position, and where they start."""
+        index = bisect_right(self._starts, position) - 1
+        return self._segments[index], self._starts[index]
+
     def fields(self, start: int, stop: int, wanted: Mapping[int, int]) -> list[Field]:
         """The wanted fields between two positions of one message."""
         return self.merged([(0, start, start, stop, None)], wanted)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from math import prod
 
 import numpy as np
@@ -16,11 +17,21 @@ _SPREADS = {4: ("<u2", ((4, 0x0F0F),)), 2: ("<u4", ((12, 0x000F000F), (6, 0x0303
 """The word that one packed byte fills, and the shifts and masks that give each element a byte."""
 
 
-def to_array(raw: memoryview, type_: DataType, shape: tuple[int, ...]) -> Array:
+def to_array(
+    raw: memoryview,
+    type_: DataType,
+    shape: tuple[int, ...],
+    allocate: Callable[[int], memoryview] = allocate,
+) -> Array:
     """An array over `raw` itself, or for sub-byte types an unpacked copy."""
     dtype = to_numpy(type_)
     if type_.bits < 8:
-        raw = _unpack(np.frombuffer(raw, np.uint8), type_.bits, prod(shape))
+        # With room for a whole last word.
+        packed, raw = np.frombuffer(raw, np.uint8), allocate(prod(shape) + -prod(shape) % 4)
+        if type_.bits in _SPREADS:
+            _unpack(packed, type_.bits, raw)
+        else:
+            _unpack_six_bits(packed, raw)
     return np.ndarray(shape, dtype, raw)
 
 
@@ -36,24 +47,19 @@ def pack(elements: Array, bits: int) -> Array:
     return np.packbits(planes, bitorder="little")
 
 
-def _unpack(packed: Array, bits: int, count: int) -> memoryview:
-    if bits not in _SPREADS:
-        return _unpack_six_bits(packed, count)
+def _unpack(packed: Array, bits: int, unpacked: memoryview) -> None:
     word, spreads = _SPREADS[bits]
-    unpacked = allocate(len(packed) * 8 // bits)
-    words = np.frombuffer(unpacked, word)
+    words = np.frombuffer(unpacked, word)[: len(packed)]
     for start in range(0, len(words), _BLOCK):
         block = words[start : start + _BLOCK]
         block[:] = packed[start : start + _BLOCK]
         for shift, mask in spreads:
             block |= block << shift
             block &= mask
-    return unpacked[:count]
 
 
-def _unpack_six_bits(packed: Array, count: int) -> memoryview:
+def _unpack_six_bits(packed: Array, unpacked: memoryview) -> None:
     """Three bytes hold four elements."""
-    unpacked = allocate(-(-count // 4) * 4)
     words = np.frombuffer(unpacked, "<u4")
     for start in range(0, len(words), _BLOCK):
         block = words[start : start + _BLOCK]
@@ -63,4 +69,3 @@ def _unpack_six_bits(packed: Array, count: int) -> memoryview:
             block[: len(column)] |= column.astype("<u4") << 8 * index
         block[:] = block & 0x00000FFF | block << 4 & 0x0FFF0000
         block[:] = block & 0x003F003F | block << 2 & 0x3F003F00
-    return unpacked[:count]

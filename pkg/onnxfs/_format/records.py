@@ -7,10 +7,22 @@ from collections.abc import Sequence
 from functools import lru_cache
 from math import prod
 
+from onnxfs._format import canonical
 from onnxfs._format.external import Prepacked, parse_reference
 from onnxfs._format.outline import Outline
 from onnxfs._format.schema import TYPED_FIELDS, TYPED_TAGS, TensorTag
-from onnxfs._format.wire import RUN, SPAN, VALUE, Field, malformed, read_varint, signed, text
+from onnxfs._format.wire import (
+    RUN,
+    SPAN,
+    VALUE,
+    Field,
+    fields_of,
+    malformed,
+    read_header,
+    read_varint,
+    signed,
+    text,
+)
 from onnxfs._vocabulary import dtypes
 from onnxfs._vocabulary.dtypes import DataType
 from onnxfs._vocabulary.errors import Error, FormatError, LimitError, UnsupportedError, quote
@@ -101,6 +113,8 @@ class Record:
 
 def parse_tensor(outline: Outline, occurrences: Sequence[Field]) -> Record:
     """The tensor that one field holds, or that several occurrences of a field merge into."""
+    if len(occurrences) == 1 and (record := _parse_canonical(outline, occurrences[0])):
+        return record
     name = b""
     code = data_location = 0
     dims: list[int] = []
@@ -148,6 +162,38 @@ def parse_tensor(outline: Outline, occurrences: Sequence[Field]) -> Record:
     if fault:
         record.fault = fault
     return record
+
+
+def _parse_canonical(outline: Outline, field: Field) -> Record | None:
+    """A sound tensor with nothing but a name, a shape, a type and one range of raw values."""
+    data, base = outline.segment_at(field[2])
+    stop = field[3] - base
+    if not (head := canonical.HEAD.match(data, field[2] - base, stop)):
+        return None
+    type_, shape, count, fault = _describe_encoded(head[1])
+    name_start = head.end()
+    name_stop = name_start + head[2][0]
+    if fault or not type_.bits or name_stop + 2 > stop:
+        return None
+    record = Record(text(data[name_start:name_stop]), type_, shape, count)
+    if data[name_stop] == TensorTag.RAW_DATA:
+        try:
+            _, start, end = read_header(data, name_stop)
+        except IndexError:
+            return None
+        record.offset, record.is_raw = base + start, True
+        return record if end == stop and end - start == record.nbytes else None
+    if stop > len(data) or not (reference := canonical.match_reference(data, name_stop, stop)):
+        return None
+    location, record.offset, length = reference
+    record.location = location.decode("utf-8", "surrogateescape")
+    return record if length == record.nbytes else None
+
+
+@lru_cache(maxsize=1024)
+def _describe_encoded(head: bytes) -> tuple[DataType, tuple[int, ...], int, Error | None]:
+    *dims, code = (field[4] for field in fields_of(head, _WANTED))
+    return _describe(code, tuple(dims))
 
 
 def _packed_dims(data: bytes) -> list[int]:

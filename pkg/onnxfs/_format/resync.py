@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import re
 
+from onnxfs._format.canonical import HEAD
 from onnxfs._format.scanner import Scanner
 from onnxfs._format.wire import read_header, read_varint
 
-_NUMBER = rb"[\x80-\xff]{0,4}[\x00-\x7f]"
-_INITIALIZER = re.compile(rb"\x2a%s(?:\x08%s)+\x10[\x01-\x3f]\x42" % (_NUMBER, _NUMBER))
-"""An initializer as every exporter starts one: dimensions, a data type, and the tag of a name."""
+_INITIALIZER = re.compile(rb"\x2a[\x80-\xff]{0,4}[\x00-\x7f]" + HEAD.pattern)
 
 
 class GraphScanner(Scanner):
@@ -27,7 +26,7 @@ def find_initializer(data: bytes) -> int | None:
     for match in _INITIALIZER.finditer(data):
         try:
             length, body = read_varint(data, match.start() + 1)
-            after_name = read_header(data, match.end() - 1)[2]
+            after_name = match.end() + match[2][0]
             if read_header(data, after_name)[2] == body + length:
                 return match.start()
         except (IndexError, ValueError):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from onnxfs._format.canonical import HEAD
 from onnxfs._format.outline import Outline
 from onnxfs._format.schema import DESCRIPTIVE, LINKS, GraphTag
 from onnxfs._format.wire import (
@@ -130,7 +131,11 @@ class Scanner:
                 self._index(tag, base + head, base + position, 1 + repeats)
             if link:
                 self._enter(link.kind, base + position, tag)
-                position = body
+                start = body
+                # Of an ordinary tensor, only what comes after the name needs looking at.
+                if link.kind == "Tensor" and (named := HEAD.match(data, body)):
+                    start = named.end() + named[2][0]
+                position = start if start <= available else body
         if kept < position:
             self._unfinished.append(data[kept:position])
             self._held += position - kept

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeAlias
 
 from onnxfs._vocabulary.errors import FormatError, LimitError
@@ -149,7 +149,12 @@ def split(
     try:
         while position < limit:
             head = position
-            tag, body, position = read_header(data, position)
+            tag = data[head]
+            if tag & 0x87 == LENGTH and tag > 7 and (length := data[head + 1]) <= 0x7F:
+                body = head + 2  # By far the commonest header, and a call would double its cost.
+                position = body + length
+            else:
+                tag, body, position = read_header(data, head)
             mode = wanted.get(tag)
             if mode == VALUE:
                 value = data[body:position] if tag & 7 else read_varint(data, body)[0]
@@ -200,6 +205,7 @@ def text(value: bytes) -> str:
     return value.decode("utf-8", "backslashreplace")
 
 
+@lru_cache(maxsize=1024)
 def encode_varint(value: int) -> bytes:
     value &= 0xFFFFFFFFFFFFFFFF
     encoded = bytearray()

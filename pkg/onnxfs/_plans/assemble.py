@@ -11,7 +11,7 @@ from onnxfs._plans.files import Files
 from onnxfs._plans.read import read_raw
 from onnxfs._storage.source import Source
 from onnxfs._vocabulary.ranges import Piece, Target
-from onnxfs._vocabulary.steps import Plan
+from onnxfs._vocabulary.steps import Plan, together
 
 
 class Extract(NamedTuple):
@@ -43,18 +43,18 @@ def length_of(part: Part) -> int:
     return part.nbytes if isinstance(part, Record) else len(part)
 
 
-def assemble(files: Files, parts: Iterable[Part], target: Target) -> Plan[None]:
-    """Write parts end to end into `target`, with one merged read for each source."""
+def assemble(files: Files, *outputs: tuple[Iterable[Part], Target]) -> Plan[None]:
+    """Write parts end to end into their targets, with one merged read for each source."""
     pieces: dict[Source, list[Piece]] = {}
-    position = 0
-    for part in parts:
-        place = target[position : position + length_of(part)]
-        position += len(place)
-        if isinstance(part, Extract):
-            pieces.setdefault(part.source, []).append((part.offset, place))
-        elif isinstance(part, Record):
-            place[:] = yield from read_raw(files, part)
-        elif part:
-            place[:] = part
-    for source, wanted in pieces.items():
-        yield from source.read(wanted)
+    for parts, target in outputs:
+        position = 0
+        for part in parts:
+            place = target[position : position + length_of(part)]
+            position += len(place)
+            if isinstance(part, Extract):
+                pieces.setdefault(part.source, []).append((part.offset, place))
+            elif isinstance(part, Record):
+                place[:] = yield from read_raw(files, part)
+            elif part:
+                place[:] = part
+    yield from together([source.read(wanted) for source, wanted in pieces.items()], files.width)

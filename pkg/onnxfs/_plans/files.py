@@ -30,6 +30,7 @@ from onnxfs._vocabulary.ranges import Span
 from onnxfs._vocabulary.steps import Plan, together
 
 _LARGEST_POINTER = KIB
+_ELSEWHERE = "If the data file has another name or place, give it with files= or base=."
 
 
 class DataFile:
@@ -137,7 +138,7 @@ class Files:
         found = yield from together([self._settled(group) for group in groups], self.width)
         yield from self.vouch()
         for group, source in zip(groups, found, strict=True):
-            check_aliasing(group, source)
+            self.check_aliasing(group, source)
         pairs = zip(groups, found, strict=True)
         return {None: self.model} | {r.location: source for group, source in pairs for r in group}
 
@@ -154,12 +155,14 @@ class Files:
         file = self._file(location)
         try:
             source = yield from self._pinned(file, first)
-        except MissingDataError:
+        except MissingDataError as error:
             # The file may have been mounted since, in answer to this very error.
             if not (
                 self._finder and (mounted := (yield from self._finder.open_mounted(file.path)))
             ):
                 yield from self._voucher.confirm_model()
+                if isinstance(file.state, RemoteSource):
+                    raise MissingDataError(f"{error} {_ELSEWHERE}") from None
                 raise
             file.state = mounted
             source = yield from self._pinned(file, first)
@@ -170,6 +173,17 @@ class Files:
                 raise FormatError(f"{quote(source.label)} is not the model's data: {cause}")
         file.is_inspected = True
         return source
+
+    def check_aliasing(self, records: Sequence[Record], source: Source) -> None:
+        """Refuse tensors that would blow a small file up by all naming the same bytes."""
+        if not records or records[0].location is None:
+            return
+        size = sum(record.nbytes for record in records)
+        if size > MAX_ALIASING * source.size + ALIASING_ALLOWANCE // len(self._by_location):
+            raise LimitError(
+                f"{len(records):,} tensors claim {size:,} bytes of {quote(source.label)}, which "
+                f"has {source.size:,}. Read fewer at a time."
+            )
 
     def close(self) -> None:
         self.closed = True
@@ -193,18 +207,6 @@ class Files:
             raise _fresh(source)
         yield from self._voucher.pin(source, file.needed, first)
         return source
-
-
-def check_aliasing(records: Sequence[Record], source: Source) -> None:
-    """Refuse tensors that would blow a small file up by all naming the same bytes."""
-    if records[0].location is None:
-        return
-    size = sum(record.nbytes for record in records)
-    if size > MAX_ALIASING * source.size + ALIASING_ALLOWANCE:
-        raise LimitError(
-            f"{len(records):,} tensors claim {size:,} bytes of {quote(source.label)}, which has "
-            f"{source.size:,}. Read fewer at a time."
-        )
 
 
 def _find(finder: Finder, location: str, by_path: dict[str, DataFile]) -> Plan[DataFile]:

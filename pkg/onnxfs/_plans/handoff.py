@@ -16,13 +16,13 @@ from onnxfs._format.records import Record
 from onnxfs._format.rewrite import Chunk, Edit, inline, rewrite
 from onnxfs._format.schema import AttributeTag, ModelTag
 from onnxfs._format.wire import SHORT, VALUE, VARINT, encode_header, tag_of
-from onnxfs._plans.assemble import Extract, Part, length_of, resolve
+from onnxfs._plans.assemble import Extract, Part, assemble, length_of, resolve
 from onnxfs._plans.files import Files
 from onnxfs._storage.source import Source
 from onnxfs._vocabulary.errors import ContainmentError, LimitError
 from onnxfs._vocabulary.limits import KIB, MAX_PROTOBUF
-from onnxfs._vocabulary.ranges import Piece, Target
-from onnxfs._vocabulary.steps import Plan, together
+from onnxfs._vocabulary.ranges import Target
+from onnxfs._vocabulary.steps import Plan
 
 _WORTH_TRACING = 64 * KIB
 """Below this, a tensor goes into the stub sooner than we can tell whether it has to."""
@@ -85,21 +85,10 @@ def lay_out(catalog: Catalog, files: Files, *, shard_size: int | None) -> Plan[H
     return handoff
 
 
-def fill(files: Files, outputs: Iterable[tuple[Iterable[Part], Target]]) -> Plan[None]:
+def fill(files: Files, outputs: list[tuple[Iterable[Part], Target]]) -> Plan[None]:
     """Write the stub and shards with one pass over each source, in which their bytes alternate."""
-    pieces: dict[Source, list[Piece]] = {}
-    total = 0
-    for parts, target in outputs:
-        stop = 0
-        for part in parts:
-            start, stop = stop, stop + length_of(part)
-            if isinstance(part, Extract):
-                pieces.setdefault(part.source, []).append((part.offset, target[start:stop]))
-                total += part.length
-            elif isinstance(part, bytes):
-                target[start:stop] = part
-    with files.model.meter.task(total):
-        yield from together([source.read(wanted) for source, wanted in pieces.items()], files.width)
+    with files.model.meter.task(sum(len(target) for _, target in outputs)):
+        yield from assemble(files, *outputs)
 
 
 def _weights(catalog: Catalog) -> list[Record]:

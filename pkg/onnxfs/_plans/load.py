@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from onnxfs._format.catalog import Catalog
 from onnxfs._format.records import Record
 from onnxfs._plans.files import Files
-from onnxfs._plans.read import check_types, decode, read_arrays
+from onnxfs._plans.read import check_types, decode_all, read_arrays
 from onnxfs._plans.scan import guard_download, refusal, scan_nearby
 from onnxfs._storage import mounts
 from onnxfs._storage.opener import Opener
@@ -52,8 +52,7 @@ def load_weights(request: Request) -> Plan[dict[str, Array]]:
         records = catalog.initializers.values()
         inline = [record for record in records if record.location is None and not record.fault]
         check_types(inline)
-        for record in inline:
-            arrays[record] = decode(record, sweep.take(catalog.outline, record.spans))
+        arrays.update(decode_all({r: sweep.take(catalog.outline, r.spans) for r in inline}))
         return catalog
 
     with request.opener.meter.task():

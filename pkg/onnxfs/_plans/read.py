@@ -9,7 +9,8 @@ import numpy as np
 
 from onnxfs._format.packing import to_array
 from onnxfs._format.records import Record
-from onnxfs._plans.files import Files, check_aliasing
+from onnxfs._plans.files import Files
+from onnxfs._storage.arena import Arena
 from onnxfs._storage.source import Source
 from onnxfs._vocabulary import dtypes
 from onnxfs._vocabulary.errors import Error
@@ -28,12 +29,9 @@ def read_arrays(files: Files, records: Sequence[Record], *, copy: bool) -> Plan[
     check_types(records)
     with files.model.meter.task(sum(record.stored_size for record in records)):
         plans = [_read_stored(files, group, copy=copy) for group in groups]
-        stored: dict[Record, memoryview] = {}
-        for found in (yield from together(plans, files.width)):
-            stored.update(found)
+        found = yield from together(plans, files.width)
         yield from files.vouch()
-    # Each packed buffer is let go as soon as it has been unpacked.
-    arrays = {record: decode(record, stored.pop(record)) for record in list(stored)}
+    arrays = {record: array for stored in found for record, array in decode_all(stored).items()}
     if not copy:
         for array in arrays.values():
             array.flags.writeable = False
@@ -80,10 +78,15 @@ def read_selection(files: Files, record: Record, index: Any, *, copy: bool) -> P
     return _own(block[selection.terms], block, copy=copy)
 
 
-def decode(record: Record, stored: memoryview) -> Array:
-    """The array that a tensor's stored bytes stand for. It may take over their buffer."""
+def decode_all(stored: dict[Record, memoryview]) -> dict[Record, Array]:
+    """The arrays that stored bytes stand for. Each buffer is taken over, or let go at once."""
+    arena = Arena(sum(record.count for record in stored if 0 < record.type.bits < 8))
+    return {record: _decode(record, stored.pop(record), arena) for record in list(stored)}
+
+
+def _decode(record: Record, stored: memoryview, arena: Arena) -> Array:
     if record.type is not dtypes.STRING:
-        return to_array(to_raw(record, stored), record.type, record.shape)
+        return to_array(to_raw(record, stored), record.type, record.shape, arena.allocate)
     from onnxfs._format.typed import decode_strings
 
     try:
@@ -121,36 +124,41 @@ def _read_stored(
         first = _first_request([span for record in records for span in record.spans])
     source = yield from files.source(records, first)
     try:
-        stored = {} if copy else {record: _mapped(source, record) for record in records}
-        unread = [record for record in records if stored.get(record) is None]
-        if unread:
-            check_aliasing(unread, source)
+        stored = {}
+        if not copy:
+            stored = {record: view for record in records if (view := _mapped(source, record))}
+            records = [record for record in records if record not in stored]
+        files.check_aliasing(records, source)
         pieces: list[Piece] = []
-        buffers = {record: _buffer(record, pieces) for record in unread}
+        stored |= _buffers(records, pieces)
         yield from source.read(pieces)
     finally:
         source.settle()
-    return {record: view for record, view in stored.items() if view is not None} | buffers
+    return stored
 
 
-def _buffer(record: Record, pieces: list[Piece]) -> memoryview:
-    if record.encoded is not None:
-        return _gather(record, record.encoded, pieces)
-    buffer = _allocate(record, record.nbytes)
-    pieces.append((record.offset, buffer))
-    return buffer
-
-
-def _allocate(record: Record, size: int) -> memoryview:
-    try:
-        return allocate(size)
-    except Error as error:
-        raise record.blame(error) from None
+def _buffers(records: list[Record], pieces: list[Piece]) -> dict[Record, memoryview]:
+    """A buffer for each tensor. The pieces that will fill them are added to `pieces`."""
+    arena = Arena(sum(record.nbytes for record in records))
+    buffers = {}
+    for record in records:
+        if record.encoded is None:
+            try:
+                buffers[record] = buffer = arena.allocate(record.nbytes)
+            except Error as error:
+                raise record.blame(error) from None
+            pieces.append((record.offset, buffer))
+        else:
+            buffers[record] = _gather(record, record.encoded, pieces)
+    return buffers
 
 
 def _gather(record: Record, spans: list[Span], pieces: list[Piece]) -> memoryview:
     """A buffer for spans end to end. The pieces that will fill it are added to `pieces`."""
-    buffer = _allocate(record, sum(stop - start for start, stop in spans))
+    try:
+        buffer = allocate(sum(stop - start for start, stop in spans))
+    except Error as error:
+        raise record.blame(error) from None
     position = 0
     for start, stop in spans:
         pieces.append((start, buffer[position : position + stop - start]))

@@ -6,6 +6,7 @@ from onnxfs._format.catalog import Catalog
 from onnxfs._format.outline import Outline
 from onnxfs._format.scanner import Scanner
 from onnxfs._plans.scan import scan
+from onnxfs._storage.arena import Arena
 from onnxfs._storage.source import Source
 from onnxfs._vocabulary.limits import KIB
 from onnxfs._vocabulary.memory import allocate
@@ -21,6 +22,7 @@ class Sweep:
     def __init__(self, source: Source) -> None:
         self._source = source
         self._scratch = allocate(_WINDOW)
+        self._arena = Arena(0)
         self._window = b""
         self._window_start = self._holes_seen = 0
         self._payloads: dict[int, memoryview] = {}
@@ -30,6 +32,7 @@ class Sweep:
         try:
             yield from source.expect(0, None)
             source.meter.expect(source.size)
+            self._arena = Arena(source.size)
             return (yield from scan(source, self._advance, finish=self._advance))
         finally:
             source.settle()
@@ -65,7 +68,7 @@ class Sweep:
         window = memoryview(self._window)
         for start, stop, is_weight in scanner.holes[self._holes_seen :]:
             if is_weight:
-                self._payloads[start] = payload = allocate(stop - start)
+                self._payloads[start] = payload = self._arena.allocate(stop - start)
                 held = window[start - self._window_start : stop - self._window_start]
                 payload[: len(held)] = held
                 if stop > reached:

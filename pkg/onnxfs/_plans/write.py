@@ -45,7 +45,7 @@ def write_file(files: Files, parts: list[Part], sink: Sink) -> Plan[None]:
                 if isinstance(block, Record):
                     yield from _write_decoded(files, block, sink)
                 else:
-                    yield from assemble(files, block, buffer)
+                    yield from assemble(files, (block, buffer))
                     yield from sink.write(buffer[: sum(map(length_of, block))])
         finally:
             if ahead:
@@ -61,7 +61,7 @@ def _write_decoded(files: Files, record: Record, sink: Sink) -> Plan[None]:
     # Not read_raw, which would end the request that is streaming by.
     fields = [Extract(files.model, start, stop - start) for start, stop in record.spans]
     stored = allocate(sum(field.length for field in fields))
-    yield from assemble(files, fields, stored)
+    yield from assemble(files, (fields, stored))
     yield from sink.write(to_raw(record, stored))
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 from onnxfs._vocabulary.errors import ContainmentError, MissingDataError, quote
 
-_ROOTED = re.compile(r"/|[A-Za-z]:|[A-Za-z][A-Za-z0-9+.-]+:/")
+_ROOTED = re.compile(r"/|[^/]:|[A-Za-z][A-Za-z0-9+.-]+:/")
 """An absolute or UNC path, a drive letter, or a URL."""
 
 _MOST_COMPARED = 2000

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from onnxfs._storage.link import Link
 from onnxfs._storage.shelf import MemoryShelf, Shelf
 from onnxfs._storage.source import Source
-from onnxfs._vocabulary.limits import KIB
 from onnxfs._vocabulary.memory import allocate
 from onnxfs._vocabulary.ranges import Piece, Span, union
 from onnxfs._vocabulary.steps import Plan
@@ -20,8 +19,8 @@ if TYPE_CHECKING:
 Guard: TypeAlias = Callable[[Source, bool], Plan[None]]
 """Sees a whole-file download grow, and whether the host gave its length. Raises to end it."""
 
-_NEGLIGIBLE = 64 * KIB
-"""Held bytes that are cheaper to receive again than to split a request around."""
+_MOSTLY = 0.75
+"""With this share of a range lacking, one request through it beats many around what is held."""
 
 
 class Origin(Source):
@@ -74,7 +73,7 @@ class RemoteSource(Source):
             yield from self.origin.pin()
         yield from self._open_cache()
         start = self.reach(start)
-        if not self.pinned or self._is_all_lacking(start, stop):
+        if not self.pinned or self._is_mostly_lacking(start, stop):
             yield from self.origin.expect(start, stop)
 
     def settle(self) -> None:
@@ -131,11 +130,11 @@ class RemoteSource(Source):
         if self._cache and not self._cached and self.pinned and (version := self.origin.version):
             self._cached = yield from self._cache.shelf(version)
 
-    def _is_all_lacking(self, start: int, stop: int | None) -> bool:
+    def _is_mostly_lacking(self, start: int, stop: int | None) -> bool:
         stop = self.size if stop is None else min(stop, self.size)
         return start < stop and all(
             sum(last - first for first, last in shelf.lacking(start, stop))
-            > max(stop - start - _NEGLIGIBLE, (stop - start) // 2)
+            > (stop - start) * _MOSTLY
             for shelf in self._shelves
         )
 

@@ -57,6 +57,10 @@ class BlobSource(ArraySource):
     read_ahead = 64 * KIB
     slices_at_once = 4
 
+    def js_slice(self, offset: int, length: int) -> Any:
+        """Part of it as a Blob, without reading it."""
+        return self._js_data.slice(offset, offset + length)
+
     def _slice(self, start: int, stop: int) -> Plan[Any]:
         async def as_stream() -> Any:
             return host.glue().blobBody(self._js_data, start, stop)

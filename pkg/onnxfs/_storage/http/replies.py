@@ -117,10 +117,7 @@ def refusal(status: int, label: str, *, on_hub: bool) -> Error:
         ),
     }.get(status, "Check the URL.")
     if status in (404, 410):
-        return MissingDataError(
-            f"{label} was not found (HTTP {status}). Check the URL. "
-            "If a data file has another name or place, give it with files= or base=."
-        )
+        return MissingDataError(f"{label} was not found (HTTP {status}). Check the URL.")
     return TransportError(f"{label} gave HTTP {status}. {remedy}")
 
 

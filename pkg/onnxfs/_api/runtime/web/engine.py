@@ -168,8 +168,8 @@ def _unsupported(value: ValueInfo, verb: str) -> UnsupportedError:
 
 def _blob(shard: Shard) -> Any:
     """The shard without a byte of it read. The JSPI build then reads one tensor at a time."""
-    js_blob = shard.source._js_data  # type: ignore[attr-defined]
-    js_slices = [js_blob.slice(offset, offset + length) for _, offset, length in shard.extracts]
+    assert isinstance(shard.source, BlobSource)
+    js_slices = [shard.source.js_slice(offset, length) for _, offset, length in shard.extracts]
     return js.Blob.new(to_js(js_slices))
 
 
