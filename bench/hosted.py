@@ -16,7 +16,7 @@ from tests.support.site import Site
 ROOT = Path(__file__).parents[1]
 
 _FRESH = {
-    "every tensor": ["async", "blocking", "onnx", "limit"],
+    "every tensor": ["async", "blocking", "onnx", "by hand", "limit"],
     "save": ["async", "onnx"],
     "session": ["async", "by hand"],
 }
@@ -45,7 +45,9 @@ class Host:
 
     def _in_fresh_interpreters(self, job: str, case: dict[str, Any]) -> dict[str, Result | None]:
         arguments = {"job": job, "case": case, "warm_up": self._case("1 kB")}
-        runs: dict[str, list[Result | None]] = {contender: [] for contender in _FRESH[job]}
+        has_by_hand = job == "session" or self._runtime == "chromium"
+        contenders = [name for name in _FRESH[job] if has_by_hand or name != "by hand"]
+        runs: dict[str, list[Result | None]] = {contender: [] for contender in contenders}
         for _ in range(_FRESH_SAMPLES):
             for contender, found in runs.items():
                 found.append(Result(*self.call("first_run", contender=contender, **arguments)))

@@ -106,7 +106,9 @@ def _contenders(job: str, fields: dict[str, Any]) -> dict[str, Callable[[str], A
         return with_onnx(job, case, str(folder / "model.onnx"))
 
     async def by_hand(_: str) -> Any:
-        return await js.bench.firstOutput(*case.files)
+        if job == "session":
+            return await js.bench.firstOutput(*case.files)
+        return [await js.bench.keep(url) for url in case.files]
 
     async def limit(_: str) -> Any:
         if is_remote:
@@ -115,4 +117,6 @@ def _contenders(job: str, fields: dict[str, Any]) -> dict[str, Callable[[str], A
 
     found = {"async": ours(awaiting), "blocking": ours(blocking)}
     found |= {"by hand": by_hand} if job == "session" else {"onnx": onnx_route}
-    return found | ({"limit": limit} if job == "every tensor" else {})
+    if job == "every tensor":
+        found |= {"limit": limit} | ({"by hand": by_hand} if is_remote else {})
+    return found

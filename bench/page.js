@@ -5,12 +5,16 @@ const ORT = new URL("../node_modules/onnxruntime-web/dist/ort.wasm.min.mjs", imp
 export async function install() {
   // onnxfs finds the same module here, so both sides start the same build.
   globalThis.ort = await import(globalThis.location ? ORT.href : "onnxruntime-web");
-  globalThis.bench = { drain, firstOutput };
+  globalThis.bench = { drain, keep, firstOutput };
 }
 
 async function drain(url) {
   const reader = (await fetch(url, { cache: "no-store" })).body.getReader();
   while (!(await reader.read()).done);
+}
+
+async function keep(url) {
+  return (await fetch(url, { cache: "no-store" })).arrayBuffer();
 }
 
 async function firstOutput(model, ...dataFiles) {

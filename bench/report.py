@@ -57,7 +57,9 @@ def _cell(result: Result | None) -> str:
 
 def _lead(results: dict[str, Result | None]) -> str:
     """The best peer's time over ours."""
-    peers = [r.seconds for name, r in results.items() if r and name not in _NOT_PEERS]
+    # Beside onnx, "by hand" is only a download, with no arrays.
+    others = (*_NOT_PEERS, "by hand") if "onnx" in results else _NOT_PEERS
+    peers = [r.seconds for name, r in results.items() if r and name not in others]
     ours = next((results[name] for name in results if name in _OURS), None)
     if not (peers and ours):
         return ""
