@@ -31,6 +31,7 @@ NATIVE_PACKAGES = {
     "safetensors",
     "tqdm",
     "urllib3",
+    "venv",
     "ztensor",
 }
 PYODIDE_PACKAGES = {"js", "pyodide", "pyodide_js"}
