@@ -76,8 +76,8 @@ def _section(section: str, options: argparse.Namespace, control_url: str) -> Ite
 
 
 def _imports(node: Host, samples: int) -> Iterator[str]:
-    runs = [node.call("imports") for _ in range(samples)]
-    yield report.line(["Import in Pyodide, after numpy", "ms"])
+    runs = [node.call("imports", path=str(inputs.path_of("1 kB"))) for _ in range(samples)]
+    yield report.line(["In Pyodide, after numpy", "ms"])
     yield report.line(["---", "--:"])
     for name in runs[0]:
         yield report.line([name, report.milliseconds(median(run[name] for run in runs))])

@@ -16,14 +16,19 @@ import pyodide_js
 from pyodide.http import pyfetch
 
 
-async def imports() -> dict[str, float]:
-    """Seconds to import each package, after numpy."""
-    seconds = {}
-    for name in ("onnxfs", "onnx"):
-        started = perf_counter()
-        import_module(name)
-        seconds[name] = perf_counter() - started
-    return seconds
+async def imports(path: str) -> dict[str, float]:
+    """Seconds to import each package after numpy. onnxfs leaves part of that to its first call."""
+    started = perf_counter()
+    onnxfs = import_module("onnxfs")
+    imported = perf_counter()
+    onnxfs.load_weights(path)
+    loaded = perf_counter()
+    import_module("onnx")
+    return {
+        "`import onnxfs`": imported - started,
+        "The same, and loading a 1 kB model": loaded - started,
+        "`import onnx`": perf_counter() - loaded,
+    }
 
 
 async def timings(job: str, case: dict[str, Any], samples: int) -> dict[str, float | None]:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from numpy.typing import DTypeLike
-
 from onnxfs._format.records import Record
 from onnxfs._plans.drivers import blocking, run, twin
 from onnxfs._plans.files import Files
@@ -15,6 +13,8 @@ from onnxfs._vocabulary.memory import Array
 from onnxfs._vocabulary.steps import Plan
 
 if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
     from onnxfs._api.summary import Summary
 
 

@@ -6,7 +6,6 @@ import posixpath
 
 from onnxfs._storage import mounts
 from onnxfs._storage.directory import Directory
-from onnxfs._storage.file import FileSource
 from onnxfs._storage.location import Suggestions, tidy
 from onnxfs._storage.opener import Opener, Place
 from onnxfs._storage.source import Source
@@ -82,7 +81,7 @@ class Finder:
     def _open_named(self, table: mounts.Table, name: str) -> Plan[Source]:
         source = (yield from self._opener.file(table[name], name)).source
         self._opened += 1
-        if self._opened > MAX_OPEN_FILES and isinstance(source, FileSource):
+        if self._opened > MAX_OPEN_FILES:
             source.let_go()
         return source
 

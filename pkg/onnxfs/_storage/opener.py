@@ -2,27 +2,22 @@
 
 from __future__ import annotations
 
-import io
 import os
 import posixpath
 import re
-import stat
 from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from onnxfs._storage import mounts, paths, platform
-from onnxfs._storage.descriptors import READ_FLAGS
 from onnxfs._storage.directory import Directory
-from onnxfs._storage.disk import DiskDirectory
-from onnxfs._storage.file import FileSource
-from onnxfs._storage.memory import MemorySource, StreamSource
 from onnxfs._storage.meter import Meter
 from onnxfs._storage.source import Source
 from onnxfs._vocabulary.errors import FormatError, MissingDataError, quote
 from onnxfs._vocabulary.steps import Plan
 
 if TYPE_CHECKING:
+    from onnxfs._storage.local import Local
     from onnxfs._storage.network import Network
 
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+::)*[A-Za-z][A-Za-z0-9+.-]+://|blob:")
@@ -39,6 +34,12 @@ class Place(NamedTuple):
     """The folder that it has among mounted names."""
     siblings: mounts.Table | None = None
     """The selection or the mounted files that it was found among."""
+
+    @classmethod
+    def alone(cls, source: Source) -> Place:
+        """A file that is in no directory."""
+        name = posixpath.basename(source.label)
+        return cls(source, "model.onnx" if name.startswith("<") else name)
 
 
 class Options(NamedTuple):
@@ -83,30 +84,23 @@ class Opener:
         source: Source
         if isinstance(given, (str, os.PathLike)):
             name = self._resolve(given)
-            return self._remote().file(name) if _URL.match(name) else self._path(name)
+            return self._remote().file(name) if _URL.match(name) else self._local().file(name)
         if isinstance(given, Source):
             source = given
         elif platform.is_foreign(given):
             from onnxfs._storage.browser.values import open_value
 
             source = yield from open_value(given, label, self.meter)
-        elif isinstance(given, int) and not isinstance(given, bool):
-            source = self._descriptor(label or f"<descriptor {given}>", given, None)
-        elif hasattr(given, "read") and hasattr(given, "seekable"):
-            return self._file_object(given, label)
         else:
-            source = self._buffer(given, label)
-        name = posixpath.basename(source.label)
-        return Place(source, "model.onnx" if name.startswith("<") else name)
+            return self._local().held(given, label)
+        return Place.alone(source)
 
     def directory(self, base: str | os.PathLike[str]) -> Directory:
         """The place that `base=` names."""
         if not isinstance(base, (str, os.PathLike)):
             raise TypeError("base= takes a path or a URL. Pass a handle or a selection as files=.")
         name = self._resolve(base)
-        if _URL.match(name):
-            return self._remote().directory(name)
-        return DiskDirectory(paths.absolute(name), self.meter)
+        return (self._remote() if _URL.match(name) else self._local()).directory(name)
 
     def close(self) -> None:
         if self._network:
@@ -148,70 +142,17 @@ class Opener:
 
         return urljoin(page, bare)
 
+    def _local(self) -> Local:
+        from onnxfs._storage.local import Local
+
+        return Local(self.meter)
+
     def _remote(self) -> Network:
         if self._network is None:
             from onnxfs._storage.network import Network
 
             self._network = Network(self.meter, self._options)
         return self._network
-
-    def _path(self, name: str) -> Place:
-        try:
-            path = paths.absolute(name)
-            # Merely opening a device can act on it, so look first.
-            mode = os.stat(path).st_mode
-            number = os.open(path, READ_FLAGS) if stat.S_ISREG(mode) else None
-        except (OSError, ValueError) as error:
-            raise paths.cannot_open(name, error) from None
-        if number is None:
-            raise paths.is_a_directory(name, path) if stat.S_ISDIR(mode) else _irregular(path)
-        return self._in_directory(self._regular(path, number, path))
-
-    def _in_directory(self, source: FileSource) -> Place:
-        folder, name = os.path.split(source.label)
-        return Place(source, name, DiskDirectory(folder, self.meter, source))
-
-    def _descriptor(self, label: str, number: int, path: str | None) -> FileSource:
-        """The file behind a descriptor that stays the caller's."""
-        try:
-            os.read(number, 0)
-        except OSError as error:
-            raise MissingDataError(
-                f"{quote(label)} is not a file that is open for reading ({error.strerror})."
-            ) from None
-        return self._regular(label, os.dup(number), path)
-
-    def _regular(self, label: str, number: int, path: str | None) -> FileSource:
-        if not stat.S_ISREG(os.fstat(number).st_mode):
-            os.close(number)
-            raise _irregular(label)
-        return FileSource.adopt(label, number, self.meter, path)
-
-    def _file_object(self, file: Any, label: str) -> Place:
-        if isinstance(file, io.TextIOBase):
-            raise TypeError('The file is open in text mode. Open it with "rb".')
-        label = label or "<file>"
-        if not file.seekable():
-            return Place(self._buffer(file.read(), label), "model.onnx")
-        # A wrapper such as GzipFile gives the descriptor of other bytes than its own.
-        if not isinstance(getattr(file, "raw", file), io.FileIO):
-            return Place(StreamSource(label, file, self.meter), "model.onnx")
-        file.flush()
-        number = file.fileno()
-        is_named = isinstance(file.name, (str, bytes, os.PathLike))
-        path = paths.absolute(os.fsdecode(file.name)) if is_named else ""
-        if os.path.exists(path) and os.path.samestat(os.stat(path), os.fstat(number)):
-            return self._in_directory(self._descriptor(path, number, path))
-        return Place(self._descriptor(label, number, None), "model.onnx")
-
-    def _buffer(self, given: Any, label: str) -> Source:
-        try:
-            return MemorySource(label or "<bytes>", given, self.meter)
-        except TypeError:
-            raise TypeError(
-                f"Cannot open {type(given).__name__}. "
-                "Give a path, a URL, bytes, a binary file or a descriptor."
-            ) from None
 
 
 def _only_model(selection: mounts.Table) -> str:
@@ -222,10 +163,3 @@ def _only_model(selection: mounts.Table) -> str:
             "Pass the name first and the selection as files=."
         )
     return models[0]
-
-
-def _irregular(label: str) -> FormatError:
-    return FormatError(
-        f"{quote(label)} is a pipe, device or directory, not a regular file. "
-        "Read it into bytes, and open those."
-    )

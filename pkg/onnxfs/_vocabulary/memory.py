@@ -4,12 +4,11 @@ from ctypes import addressof, c_char
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from onnxfs._vocabulary.errors import LimitError
 from onnxfs._vocabulary.limits import MAX_BUFFER
 
-Array: TypeAlias = NDArray[Any]
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
 ALIGNMENT = 64
 _BYTE = np.dtype(np.uint8)
