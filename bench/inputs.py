@@ -41,6 +41,11 @@ def _small_tensors(count: int, path: Path) -> None:
     onnx.save(model, path, save_as_external_data=True, location="model.onnx.data")
 
 
+def _files(count: int, path: Path) -> None:
+    model = _model(_weights(count, 16, 32), [])
+    onnx.save(model, path, save_as_external_data=True, all_tensors_to_one_file=False)
+
+
 def _nodes(count: int, path: Path) -> None:
     names = ["x", *(f"/block.{index}/Relu_output_0" for index in range(count))]
     nodes = [helper.make_node("Relu", [names[i]], [names[i + 1]], f"n{i}") for i in range(count)]
@@ -85,6 +90,8 @@ GENERATED: dict[str, Callable[[Path], None]] = {
     "1 kB": _tiny,
     "2,000 tensors": partial(_small_tensors, 2000),
     "20,000 tensors": partial(_small_tensors, 20_000),
+    "500 files": partial(_files, 500),
+    "5,000 files": partial(_files, 5000),
     "10,000 nodes": partial(_nodes, 10_000),
     "100,000 nodes": partial(_nodes, 100_000),
     "Constant nodes": _constants,

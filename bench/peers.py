@@ -30,7 +30,7 @@ def peers(job: str, case: Case) -> dict[str, Callable[[], Any]]:
             found["ztensor"] = partial(_with_ztensor, job, case)
         if case.extras["safetensors"]:
             found["safetensors"] = partial(_with_safetensors, job, case)
-    if job == "every tensor":
+    if job == "every tensor" and len(case.files) < 10:
         found["limit"] = partial(_plain_read, case)
     if job == "save":
         found["onnx-ir"] = partial(_save_with_ir, case)

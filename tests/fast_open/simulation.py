@@ -113,6 +113,7 @@ LAYOUTS = {
     "widening": lambda: model_of([9 * 32**2 * 4**stage for stage in range(6) for _ in range(4)]),
     "irregular": lambda: model_of(irregular(60, 20_000, 3_000_000)),
     "irregular and small": lambda: model_of(irregular(400, 2000, 200_000)),
+    "equal": lambda: model_of([96 * 1024] * 256),
     "many equal": lambda: model_of([25_000] * 800),
     "constants": lambda: model_of([600_000, 150_000, 150_000] * 30, field=constant),
     "one tensor": lambda: model_of([30 << 20]),

@@ -1,6 +1,7 @@
 """What opening a remote model costs, in round trips and bytes."""
 
 from functools import lru_cache
+from itertools import product
 
 import pytest
 
@@ -27,8 +28,8 @@ def places_read_locally(data):
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_opening_is_never_much_slower_than_downloading(name):
     expected = places_read_locally(layout(name))
-    for latency_ms, mbit in LINKS:
-        catalog, cost = open_simulated(layout(name), latency_ms, mbit)
+    for (latency_ms, mbit), connections in product(LINKS, (6, 12)):
+        catalog, cost = open_simulated(layout(name), latency_ms, mbit, connections)
         assert places(catalog) == expected
         bound = 1.2 * cost.download_seconds + 2 * latency_ms / 1e3
         assert cost.seconds <= bound, (latency_ms, mbit, cost)

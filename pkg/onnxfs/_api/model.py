@@ -171,7 +171,8 @@ class Model:
         """The model as an `onnx.ModelProto` with every tensor loaded.
 
         With `weights=False`, large tensors are external references instead, to the data files or
-        to the model file itself, and are not read.
+        to the model file itself, and are not read. Save such a proto with `onnxfs.save`, since
+        `onnx.save` over that file would destroy them.
         """
         from onnxfs._api.proto_export import to_proto
 

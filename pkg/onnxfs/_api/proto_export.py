@@ -13,7 +13,7 @@ from onnxfs._plans.assemble import assemble, resolve
 from onnxfs._plans.files import Files
 from onnxfs._storage.arena import Arena
 from onnxfs._vocabulary.errors import FormatError, quote
-from onnxfs._vocabulary.limits import MIB
+from onnxfs._vocabulary.limits import MAX_PROTOBUF, MIB
 from onnxfs._vocabulary.optional import require
 from onnxfs._vocabulary.steps import Plan
 
@@ -61,7 +61,10 @@ def to_proto(catalog: Catalog, files: Files, *, weights: bool) -> Plan[Any]:
             yield from assemble(files, (resolve(chunks, sources), buffer))
             for entry, _, start, stop in batch:
                 tensor = _message_at(proto, entry.site)
-                tensor.MergeFromString(buffer[start:stop])
+                if stop - start > MAX_PROTOBUF:  # Too long to parse, but not to assign.
+                    tensor.raw_data = bytes(buffer[stop - entry.record.nbytes : stop])
+                else:
+                    tensor.MergeFromString(buffer[start:stop])
                 if not _is_inline(entry):
                     tensor.ClearField("external_data")
                     tensor.data_location = tensor.DEFAULT

@@ -19,7 +19,7 @@ from onnxfs._plans.commit import Commit, Contents
 from onnxfs._plans.drivers import blocking, twin
 from onnxfs._plans.ownership import Names
 from onnxfs._plans.write import write_file
-from onnxfs._storage import platform
+from onnxfs._storage import paths, platform
 from onnxfs._storage.destination import Destination
 from onnxfs._storage.folder_destination import FolderDestination
 from onnxfs._vocabulary.errors import Error, MissingDataError, UnsupportedError, quote
@@ -58,10 +58,13 @@ def save(
         directory: In a browser, a `FileSystemDirectoryHandle` in which `path` is a name.
     """
     policy = _policy(size_threshold, alignment, align_threshold, max_shard_size, embed)
-    path = os.fsdecode(path)
+    path = paths.to_write(os.fsdecode(path))
     if "://" in path:
         raise UnsupportedError("A model cannot be saved to a URL. Save to a path, and upload it.")
     folder, name = os.path.split(os.path.expanduser(path)) if directory is None else ("", path)
+    if folder and not name:
+        example = quote(os.path.join(path, "model.onnx"))
+        raise ValueError(f"{quote(path)} is a folder. Name the file, such as {example}.")
     destination = _destination(directory, folder, name)
     names = _names(name)
 
@@ -144,7 +147,7 @@ def _deliver(
 
     model_file(tuple(names.data(len(layout.shards))))  # Raises if it would be too large.
     shards = [list(resolve(chunks, sources)) for chunks in layout.shards]
-    contents = Contents(shards, model_file, partial(write_file, files), files.name)
+    contents = Contents(shards, model_file, partial(write_file, files), files)
     with files.model.meter.task(sum(record.nbytes for record in layout.needed)):
         return (yield from deliver(contents))
 

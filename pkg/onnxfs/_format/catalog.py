@@ -20,6 +20,9 @@ _NODE = dict.fromkeys((NodeTag.INPUT, NodeTag.OUTPUT, NodeTag.OP_TYPE, NodeTag.D
 _EXTERNAL_MARK = b"location"
 """No external tensor can be written without these bytes."""
 
+_EXTERNAL_FLAG = b"\x70\x01"
+"""`data_location = EXTERNAL`, which gives away one that has lost its location."""
+
 
 class Site(NamedTuple):
     """One message, and the way to it from the model."""
@@ -135,7 +138,12 @@ class Catalog:
 
     def _is_bulky(self, start: int, stop: int) -> bool:
         data, base = self.outline.segment_at(start)
-        return stop - base > len(data) or data.find(_EXTERNAL_MARK, start - base, stop - base) >= 0
+        start, stop = start - base, stop - base
+        return (
+            stop > len(data)
+            or data.find(_EXTERNAL_MARK, start, stop) >= 0
+            or data.find(_EXTERNAL_FLAG, start, stop) >= 0
+        )
 
     def _children(self, site: Site, links: list[Field], *, bulky_only: bool) -> list[Site]:
         by_tag: dict[int, list[Field]] = {}

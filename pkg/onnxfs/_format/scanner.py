@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from onnxfs._format.canonical import HEAD
 from onnxfs._format.outline import Outline
-from onnxfs._format.schema import DESCRIPTIVE, LINKS, GraphTag
+from onnxfs._format.schema import DESCRIPTIVE, LINKS, AttributeTag, GraphTag
 from onnxfs._format.wire import (
     GROUP_END,
     GROUP_START,
@@ -32,6 +32,8 @@ from onnxfs._vocabulary.limits import (
 from onnxfs._vocabulary.ranges import Span
 
 _GROUP = "group"
+_LIST = "list"
+"""An attribute of many short values. It all has to be held, so there is no need to look at it."""
 
 
 class TruncatedError(FormatError):
@@ -101,6 +103,9 @@ class Scanner:
             if position > last_header:
                 needed = min(LONGEST_HEADER, self.size - base - position)
                 break
+            if kind == _LIST:
+                position = min(end, available)
+                continue
             head = position
             tag, body, position = read_header(data, head)
             if position > end:
@@ -124,6 +129,8 @@ class Scanner:
             elif tag & 7 in (GROUP_START, GROUP_END):
                 self._mark_group(tag, base + end)
                 continue
+            elif kind == "Attribute" and tag in AttributeTag.LISTS:
+                messages[-1] = _LIST, base + end, tag
             elif position < last_header and data[position] == tag <= 0x7F:
                 position, repeats = skip_repeats(data, position, min(end, available))
                 self._repeats += repeats

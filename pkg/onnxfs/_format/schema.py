@@ -79,6 +79,8 @@ class NodeTag:
 
 class AttributeTag:
     NAME = tag_of(1)
+    LISTS = frozenset({tag_of(7, FIXED32), tag_of(8, VARINT), tag_of(9)})
+    """One of its `floats`, `ints` or `strings`."""
 
 
 class FunctionTag:

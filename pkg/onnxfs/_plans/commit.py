@@ -20,6 +20,7 @@ from itertools import count
 from typing import NamedTuple
 
 from onnxfs._plans.assemble import Extract, Part, length_of
+from onnxfs._plans.files import Files
 from onnxfs._plans.ownership import JOURNAL, Names, Survey, encode_journal, survey
 from onnxfs._storage.destination import Destination, Sink
 from onnxfs._vocabulary.errors import changed, quote
@@ -33,7 +34,7 @@ class Contents(NamedTuple):
     model: Callable[[tuple[str, ...]], list[Part]]
     """The model file, given the names of the shards."""
     write: Callable[[list[Part], Sink], Plan[None]]
-    source_name: str
+    saved: Files
 
 
 class Commit:
@@ -62,7 +63,7 @@ class Commit:
 
     def _save(self) -> Plan[Sequence[str]]:
         names, contents = self._names, self._contents
-        found = yield from survey(self._destination, names, contents.source_name)
+        found = yield from survey(self._destination, names, contents.saved)
         final = self._choose_names(found)
         model_exists, *data_exists = yield from self._check_replaceable([names.model, *final])
         for name in found.leftovers:

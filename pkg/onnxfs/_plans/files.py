@@ -94,6 +94,12 @@ class Files:
         """Each data file once, however its location is spelled."""
         return list(dict.fromkeys(file.path for file in self._by_location.values()))
 
+    @property
+    def open_sources(self) -> list[Source]:
+        """The model file, and each data file that was found."""
+        states = (file.state for file in self._by_location.values())
+        return [self.model, *(state for state in states if not isinstance(state, Error))]
+
     def is_pinned(self, record: Record) -> bool:
         state = self.model if record.location is None else self._file(record.location).state
         return isinstance(state, Error) or state.pinned
@@ -187,10 +193,10 @@ class Files:
 
     def close(self) -> None:
         self.closed = True
-        states = (file.state for file in self._by_location.values())
-        for resource in (self.model, *states, self._finder):
-            if resource and not isinstance(resource, Error):
-                resource.close()
+        for source in self.open_sources:
+            source.close()
+        if self._finder:
+            self._finder.close()
 
     def _file(self, location: str) -> DataFile:
         # Only a tensor with no location at all goes unseen when the model is opened.

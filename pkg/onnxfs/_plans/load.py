@@ -41,6 +41,8 @@ def load_weights(request: Request) -> Plan[dict[str, Array]]:
         from onnxfs._plans.sweep import Sweep
 
         source.origin.guard = guard_download
+        if (yield from source.is_partly_cached()):
+            return (yield from _probe(source))  # What is lacking is then fetched concurrently.
         sweep = Sweep(source)
         try:
             catalog = yield from sweep.run()

@@ -9,6 +9,7 @@ from contextlib import closing, suppress
 from typing import NamedTuple
 from zlib import crc32
 
+from onnxfs._plans.files import Files
 from onnxfs._plans.scan import scan_nearby
 from onnxfs._storage.destination import Destination
 from onnxfs._storage.location import tidy
@@ -69,14 +70,14 @@ class Survey(NamedTuple):
     """What an interrupted save left, and no model uses. Journals come last."""
 
 
-def survey(destination: Destination, names: Names, source_name: str) -> Plan[Survey]:
-    """`source_name` is the file being saved, which may be here under a name unlike a model's."""
+def survey(destination: Destination, names: Names, saved: Files) -> Plan[Survey]:
+    """The model being `saved` may be here too, under a name unlike a model's."""
     present = set((yield from destination.names()))
     used = yield from _files_of(destination, names.model)
-    foreign: dict[str, str] = {}
+    foreign = dict.fromkeys(_input_files(destination, names, saved, used), saved.name)
     # Other models are only opened when there is something here that a save could touch.
     if names.model in present or any(map(names.is_ours, present)):
-        for other in sorted({*filter(names.may_be_a_model, present), *{source_name} & present}):
+        for other in sorted({*filter(names.may_be_a_model, present), *{saved.name} & present}):
             if names.model not in (other, destination.follow(other)):
                 with suppress(OSError):
                     foreign |= dict.fromkeys((yield from _files_of(destination, other)), other)
@@ -90,6 +91,15 @@ def survey(destination: Destination, names: Names, source_name: str) -> Plan[Sur
 
 def encode_journal(names: set[str]) -> bytes:
     return json.dumps(sorted(names)).encode()
+
+
+def _input_files(destination: Destination, names: Names, saved: Files, used: set[str]) -> set[str]:
+    """The files here that the model being saved lies in, unless it is the one being replaced."""
+    if names.model in destination.names_of(saved.model):
+        return set()
+    found = {name for source in saved.open_sources for name in destination.names_of(source)}
+    # A model with no file of its own, such as an edited proto, stands for the one it replaces.
+    return found if saved.model.path else found - used - {names.model}
 
 
 def _read_journal(destination: Destination, name: str) -> Plan[list[str]]:

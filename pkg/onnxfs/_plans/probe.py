@@ -59,6 +59,7 @@ class _Prober:
     def __init__(self, source: RemoteSource) -> None:
         self._source = source
         self._link = source.origin.link
+        self._most_probes = min(self._link.connections, _MOST_PROBES)
         self._rhythm = Rhythm()
         self._scouts = Scouts(source, self._rhythm)
         self._main: Trail | None = None
@@ -94,7 +95,9 @@ class _Prober:
         elif gain < trip / 2 or credit < 2 * trip or main.stalls > 2 or not main.has_hopped:
             yield from source.origin.expect(start, None)
             return (yield from self._stream(main.scanner, start))
-        elif self._rounds > _LEARNING_ROUNDS and (search := self._scouts.search(main, gain, trip)):
+        elif self._rounds > _LEARNING_ROUNDS and (
+            search := self._scouts.search(main, gain, trip, self._most_probes)
+        ):
             spans = [*self._probes(trails, trip, spare=1)[0], search]
         for trail in trails:
             trail.stalls += 1
@@ -113,7 +116,7 @@ class _Prober:
             joined = union([*spans, (start, stop)], trip // self._link.connections)
             if sum(last - first for first, last in joined) > _LARGEST_ROUND:
                 break
-            if len(joined) + spare > min(self._link.connections, _MOST_PROBES):
+            if len(joined) + spare > self._most_probes:
                 break
             spans = joined
             gain += guess.chance * guess.gain

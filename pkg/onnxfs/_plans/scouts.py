@@ -20,6 +20,9 @@ _SHARE_OF_FILE = 0.015
 _TRIPS = 12
 """Looking for places to start from may cost this share of the file, or this many round trips."""
 
+_SATURATED = 0.75
+"""When this share of the probes would hit anyway, a scout has nothing to add."""
+
 _GOLDEN = 0.618034
 """Its multiples spread evenly, so a failed search does not land in the same tensor again."""
 
@@ -35,7 +38,7 @@ class Scouts:
         self._fractions = ((0.25 + step * _GOLDEN) % 1 for step in count())
         self._spent = 0
 
-    def search(self, main: Trail, gain: float, trip: int) -> Span | None:
+    def search(self, main: Trail, gain: float, trip: int, probes: int) -> Span | None:
         """A range to look for a header in, if one more scout would save more than it costs."""
         trails = [main, *self.trails]
         start, stop = max(map(self._ahead_of, trails), key=lambda span: span[1] - span[0])
@@ -43,7 +46,8 @@ class Scouts:
         # Finding a header takes about one payload's worth of reading, whatever the window.
         window = min(trip, MIB)
         if (
-            len(trails) >= self._source.origin.link.connections
+            sum(trail.foresight(probes) for trail in trails) > _SATURATED * probes * len(trails)
+            or len(trails) >= probes
             or self._spent + window > max(_SHARE_OF_FILE * self._source.size, _TRIPS * trip)
             or rounds_saved * trip < self._rhythm.mean_size * len(trails)
             or not main.scanner.holes[-1].is_weight

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 
 from onnxfs._format.scanner import Scanner
 from onnxfs._plans.rhythm import Context, Guess, Rhythm
@@ -46,6 +47,11 @@ class Trail:
                 self._structure_start = stop
                 self.stalls = 0
         self._holes_seen = len(self.scanner.holes)
+
+    def foresight(self, probes: int) -> float:
+        """How many of this many probes can be expected to hit."""
+        guesses = self._rhythm.guesses(self._recent, self._structure_start)
+        return sum(guess.chance for guess in islice(guesses, probes))
 
     def probes(self, margin: int) -> Iterator[tuple[Guess, Span]]:
         """The range that it needs now, and then those it may need, likeliest first."""

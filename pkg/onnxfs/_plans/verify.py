@@ -5,8 +5,11 @@ from __future__ import annotations
 from base64 import b64encode
 from hashlib import sha1
 
+from onnxfs._format import signature
 from onnxfs._format.catalog import Catalog
+from onnxfs._format.outline import Outline
 from onnxfs._format.records import Record
+from onnxfs._format.schema import GraphTag
 from onnxfs._plans.files import Files
 from onnxfs._plans.read import read_arrays, read_raw
 from onnxfs._plans.scan import refusal
@@ -24,6 +27,7 @@ def verify(catalog: Catalog, files: Files) -> Plan[list[Error]]:
     """At most one problem for each tensor."""
     try:
         records = [entry.record for entry in catalog.entries]
+        _decode_signature(catalog.outline)
     except Error as error:
         return [refusal(files.model, error)]
     problems: list[Error] = []
@@ -40,6 +44,13 @@ def verify(catalog: Catalog, files: Files) -> Plan[list[Error]]:
             except Error as error:
                 problems.append(error.with_traceback(None))
     return problems
+
+
+def _decode_signature(outline: Outline) -> None:
+    signature.values(outline, GraphTag.INPUT)
+    signature.values(outline, GraphTag.OUTPUT)
+    signature.opsets(outline)
+    signature.metadata(outline)
 
 
 class _Checker:

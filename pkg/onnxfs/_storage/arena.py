@@ -41,5 +41,11 @@ class Arena:
         pages = size + -size % mmap.PAGESIZE
         self._used += pages
         owner = np.frombuffer(mapping, np.uint8, size, start)
-        weakref.finalize(owner, mapping.madvise, mmap.MADV_DONTNEED, start, pages).atexit = False
+        weakref.finalize(owner, _give_back, mapping, start, pages).atexit = False
         return owner.data
+
+
+def _give_back(mapping: mmap.mmap, start: int, length: int) -> None:
+    # Otherwise the kernel would in time fill a huge page again around each array that is left.
+    mapping.madvise(mmap.MADV_NOHUGEPAGE)
+    mapping.madvise(mmap.MADV_DONTNEED, start, length)

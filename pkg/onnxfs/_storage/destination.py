@@ -48,6 +48,10 @@ class Destination(ABC):
         """Where a link ends, from this folder. Any other name is its own end."""
         return name
 
+    def names_of(self, source: Source) -> set[str]:
+        """The names in this folder that an opened file was reached by, as far as can be told."""
+        return set()
+
     @abstractmethod
     def create(self, name: str, size: int) -> Plan[Sink]:
         """Start a file under an unused name. One file is written at a time."""

@@ -10,13 +10,14 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path, PurePath
 
+from onnxfs._storage import paths
 from onnxfs._storage.descriptors import READ_FLAGS, Descriptor, Identity
 from onnxfs._storage.directory import Directory
 from onnxfs._storage.file import FileSource
 from onnxfs._storage.location import Suggestions, list_folder
 from onnxfs._storage.meter import Meter
 from onnxfs._storage.source import Source
-from onnxfs._vocabulary.errors import ContainmentError, Error, MissingDataError, changed, quote
+from onnxfs._vocabulary.errors import ContainmentError, Error, MissingDataError, changed
 from onnxfs._vocabulary.limits import MAX_OPEN_FILES
 from onnxfs._vocabulary.steps import Plan, ready
 
@@ -47,7 +48,10 @@ class DiskDirectory(Directory):
             self._roots = dict.fromkeys(self._find_roots())
         label = os.path.join(self._path, path)
         try:
-            real = os.path.realpath(label)
+            real = os.path.join(next(iter(self._roots)), path)
+            # A plain name in a resolved folder is resolved already, except for its case on Windows.
+            if "/" in path or os.path.islink(real) or os.open not in os.supports_dir_fd:
+                real = os.path.realpath(label)
             root, parts = self._within_roots(real)
             source = FileSource.adopt(label, self._open_regular(root, parts), self._meter, real)
         except Error:
@@ -119,7 +123,12 @@ class DiskDirectory(Directory):
             return ContainmentError("its symbolic links loop, or changed while it was opened.")
         if isinstance(error, OSError) and error.errno not in _ABSENT:
             return MissingDataError(f"the data file cannot be opened ({error.strerror}).")
-        return self._suggestions.missing(path, quote(self._path), partial(self._neighbours, path))
+        place = paths.shown(self._path)
+        if not os.path.isdir(self._path):
+            return MissingDataError(
+                f"there is no folder {place}. A URL starts with https:// or hf://."
+            )
+        return self._suggestions.missing(path, place, partial(self._neighbours, path))
 
     def _neighbours(self, path: str) -> list[str]:
         """What lies beside `path`, and what lies beside the model."""
@@ -133,6 +142,8 @@ class DiskDirectory(Directory):
 
 
 def _open_beneath(directory: int, parts: list[str]) -> int:
+    if len(parts) == 1:
+        return os.open(parts[0], READ_FLAGS | _NO_FOLLOW, dir_fd=directory)
     parent = os.dup(directory)
     try:
         for name in parts[:-1]:

@@ -44,7 +44,7 @@ class FileSource(Source):
     def __init__(self, label: str, identity: Identity, meter: Meter, path: str | None) -> None:
         super().__init__(label, identity.size, meter)
         self.identity = identity
-        self._path = path
+        self.path = path
         self._descriptor: Descriptor | None = None
         self._reopen: Callable[[], int] | None = partial(os.open, path or "", READ_FLAGS)
         self._behind: Source | None = None
@@ -65,13 +65,13 @@ class FileSource(Source):
         return source
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if self._path is None:
+        if self.path is None:
             return super().__reduce__()
-        return FileSource, (self.label, self.identity, self.meter, self._path)
+        return FileSource, (self.label, self.identity, self.meter, self.path)
 
     def let_go(self, reopen: Callable[[], int] | None = None) -> None:
         """Stop holding a descriptor. `reopen` finds the file more surely than its path would."""
-        if self._descriptor and self._path:
+        if self._descriptor and self.path:
             self._descriptor.close()
             self._descriptor, self._reopen = None, reopen or self._reopen
 

@@ -63,6 +63,13 @@ class FolderDestination(Destination):
         folder, own_name = os.path.split(end := os.path.realpath(path))
         return own_name if folder == os.path.realpath(self._folder) else end
 
+    def names_of(self, source: Source) -> set[str]:
+        if source.path is None:
+            return set()
+        here = os.path.realpath(self._folder)
+        places = map(os.path.split, {source.label, os.path.realpath(source.path)})
+        return {name for folder, name in places if os.path.realpath(folder) == here}
+
     def create(self, name: str, size: int) -> Plan[Sink]:
         file = io.FileIO(
             self._path(name), "x", opener=lambda path, flags: os.open(path, flags, self._mode)

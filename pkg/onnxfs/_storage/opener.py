@@ -127,7 +127,7 @@ class Opener:
         """A URL or a path, without what pasting added to it."""
         name = os.fsdecode(given)
         bare = paths.trim(name)
-        if bare[:6].lower() == "file:/":
+        if paths.is_file_url(bare):
             return paths.from_file_url(bare)
         if _URL.match(bare):
             return bare

@@ -16,6 +16,7 @@ _PASTED_WITH = " \t\r\n\"'`<>\u00a0\u200b\u2018\u2019\u201c\u201d\u202a\u202c\uf
 
 _SHELL_ESCAPE = re.compile(r"\\(\W)")
 _BEFORE_PATH = re.compile(r"(?i)^file:(//(localhost)?(?=/))?(/+(?=[a-z]:))?")
+_LOGIN = re.compile(r"[^/\\:]+:[^/\\]*@")
 _MOST_LISTED = 10
 
 
@@ -30,6 +31,15 @@ def as_meant(name: str) -> str:
     if len(set(readings)) == 1:
         return name
     return next((path for path in readings if os.path.lexists(os.path.expanduser(path))), bare)
+
+
+def to_write(name: str) -> str:
+    """The path that `open` would take this name for, whether or not it exists yet."""
+    return from_file_url(trim(name)) if is_file_url(name) else as_meant(name)
+
+
+def is_file_url(name: str) -> bool:
+    return trim(name)[:6].lower() == "file:/"
 
 
 def from_file_url(url: str) -> str:
@@ -69,16 +79,19 @@ def is_a_directory(name: str, path: str) -> FormatError:
     return FormatError(f"{quote(name)} is a directory. {listing(found)}")
 
 
+def shown(name: str) -> str:
+    """A path for a message. A URL that lost its scheme may still carry a login or a signature."""
+    return quote(_LOGIN.sub("", name.partition("?")[0]))
+
+
 def cannot_open(name: str, error: OSError | ValueError) -> MissingDataError:
-    # A URL that lost its scheme may still carry a signed query.
-    shown = quote(name.partition("?")[0])
     if not isinstance(error, (FileNotFoundError, NotADirectoryError)):
         reason = error.strerror if isinstance(error, OSError) else "it is not a valid path"
-        return MissingDataError(f"{shown} cannot be opened ({reason}).")
+        return MissingDataError(f"{shown(name)} cannot be opened ({reason}).")
     folder, own_name = os.path.split(os.path.expanduser(name))
     if near := nearest(own_name, models_among(list_folder(folder or "."))):
-        return MissingDataError(f"There is no file {shown}. Did you mean {quote(near)}?")
+        return MissingDataError(f"There is no file {shown(name)}. Did you mean {quote(near)}?")
     remedy = "Check the path. A URL starts with https:// or hf://."
     if platform.IN_PYODIDE:
         remedy += " For a name relative to the page, pass file_system=False."
-    return MissingDataError(f"There is no file {shown}. {remedy}")
+    return MissingDataError(f"There is no file {shown(name)}. {remedy}")

@@ -68,9 +68,6 @@ class RemoteSource(Source):
         return self.origin.pinned
 
     def expect(self, start: int, stop: int | None) -> Plan[None]:
-        if self._cache and not self.pinned:
-            # Ask for next to nothing until it is known whether the cache has this version.
-            yield from self.origin.pin()
         yield from self._open_cache()
         start = self.reach(start)
         if not self.pinned or self._is_mostly_lacking(start, stop):
@@ -83,6 +80,14 @@ class RemoteSource(Source):
         return self.origin.confirm()
 
     def read(self, pieces: list[Piece]) -> Plan[None]:
+        # Tied weights name one range, which need cross the network only once.
+        distinct = {(offset, len(target)): target for offset, target in pieces}
+        yield from self._read_distinct([(offset, first) for (offset, _), first in distinct.items()])
+        for offset, target in pieces:
+            if (first := distinct[offset, len(target)]) is not target:
+                target[:] = first if isinstance(first, memoryview) else bytes(first)
+
+    def _read_distinct(self, pieces: list[Piece]) -> Plan[None]:
         yield from self._open_cache()
         pieces = yield from self._held.serve(pieces)
         if self._cached:
@@ -110,6 +115,10 @@ class RemoteSource(Source):
             offset = further
         return offset
 
+    def is_partly_cached(self) -> Plan[bool]:
+        yield from self._open_cache()
+        return bool(self._cached and self._cached.lacking(0, self.size) != [(0, self.size)])
+
     def has_vouched_for(self, others: list[RemoteSource]) -> bool:
         """Whether the cache has seen this version of the file published along with `others`."""
         return bool(self._cached and (note := _note(others)) and self._cached.has_note(note))
@@ -127,7 +136,10 @@ class RemoteSource(Source):
         return [self._held, self._cached] if self._cached else [self._held]
 
     def _open_cache(self) -> Plan[None]:
-        if self._cache and not self._cached and self.pinned and (version := self.origin.version):
+        if self._cache and not self.pinned:
+            # Ask for next to nothing until it is known whether the cache has this version.
+            yield from self.origin.pin()
+        if self._cache and not self._cached and (version := self.origin.version):
             self._cached = yield from self._cache.shelf(version)
 
     def _is_mostly_lacking(self, start: int, stop: int | None) -> bool:

@@ -22,6 +22,9 @@ class Source(ABC):
     read_ahead = 4 * KIB
     """So few bytes that a read costs about the same without them."""
 
+    path: str | None = None
+    """Where another process would find it on disk."""
+
     def __init__(self, label: str, size: int, meter: Meter) -> None:
         self.label = label
         """Names the source in messages, so it never holds a secret."""

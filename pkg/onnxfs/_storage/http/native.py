@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import socket
 from collections.abc import Collection, Mapping
@@ -36,6 +37,16 @@ _CHUNK = 256 * KIB
 
 _WORTH_DRAINING = 16 * KIB
 _PROXY_REMEDY = "Check HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY."
+
+
+def _hide_queries(record: logging.LogRecord) -> bool:
+    """urllib3 warns of a malformed header with the whole URL, which may be signed."""
+    if isinstance(record.args, tuple):
+        record.args = tuple(a.partition("?")[0] if isinstance(a, str) else a for a in record.args)
+    return True
+
+
+logging.getLogger("urllib3.connection").addFilter(_hide_queries)
 
 
 def _shut_down(sock: socket.socket | None) -> None:
@@ -195,7 +206,9 @@ class _NativeReply:
         self._response = response
 
     def header(self, name: str) -> str | None:
-        return self._response.headers.get(name)
+        # Headers arrive decoded as Latin-1, but hosts send a redirect's target as UTF-8.
+        value = self._response.headers.get(name)
+        return value and value.encode("latin-1").decode("utf-8", "surrogateescape")
 
     def fill(self, pieces: list[Piece]) -> Plan[None]:
         try:
