@@ -7,7 +7,8 @@ import onnxfs
 from fuzz.scanner import seeds
 from onnxfs._format.external import encode_reference
 from onnxfs._format.rewrite import Edit, inline, rewrite
-from tests.format.oracle import clear_storage, parse, path_of, tensors_in
+from tests.format.oracle import clear_storage, parse, path_of
+from tests.support.protos import tensors_in
 
 __all__ = ["check", "seeds"]
 

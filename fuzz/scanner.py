@@ -1,9 +1,9 @@
 """Any bytes as a model: read as onnx reads them, or refused with an `onnxfs.Error`."""
 
-from tests.format.encoding import FLOAT, constant, external, field, model, model_of, tensor
 from tests.format.feeding import assert_cuts_do_not_matter
 from tests.format.oracle import assert_agrees
 from tests.format.quirks import quirky_model
+from tests.support.encoding import FLOAT, constant, external, field, model, model_of, tensor
 
 _LONGEST_SEED = 3000
 

@@ -1,11 +1,7 @@
 """The main job, on real models: every initializer equals what onnx reads."""
 
 import onnxfs
-from tests.support.public_files import describe
-
-
-def described(arrays):
-    return {name: describe(array) for name, array in arrays.items()}
+from tests.support.public_files import described
 
 
 def test_every_initializer_from_a_path(real_model):

@@ -1,5 +1,5 @@
-import { expect } from "./harness/fixtures.js";
-import { CHECKS, PATHS, test } from "./remote-models.js";
+import { expect, test } from "./harness/fixtures.js";
+import { CHECKS, PATHS } from "./remote-models.js";
 
 const read = (py, site, path, blocking = false) =>
   py.call(`${CHECKS}:read_each_way`, { site, path, blocking, cache: true });

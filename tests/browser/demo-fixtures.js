@@ -1,18 +1,10 @@
 // One explorer page for all of the demo's tests, since each boot of Python takes seconds.
 
-import { execFileSync } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { ROOT, startPython } from "../support/site.js";
-import { test as base, expect as baseExpect } from "./harness/fixtures.js";
+import { startPython } from "../support/site.js";
+import { test as base, expect as baseExpect, writtenBy } from "./harness/fixtures.js";
 
 export const expect = baseExpect.configure({ timeout: 30_000 });
 export const DESKTOP = { width: 1440, height: 900 };
-
-export function runPython(...args) {
-  return execFileSync(join(ROOT, ".venv/bin/python"), args, { cwd: ROOT, encoding: "utf8" });
-}
 
 class Explorer {
   /** Every URL that the page or its worker has asked for. */
@@ -84,16 +76,7 @@ class Explorer {
 }
 
 export const test = base.extend({
-  models: [
-    // biome-ignore lint/correctness/noEmptyPattern: Playwright reads the pattern for dependencies
-    async ({}, use) => {
-      const folder = mkdtempSync(join(tmpdir(), "onnxfs-demo-"));
-      runPython("-m", "tests.browser.demo_models", folder);
-      await use(folder);
-      rmSync(folder, { recursive: true });
-    },
-    { scope: "worker" },
-  ],
+  models: writtenBy("tests.browser.demo_models"),
 
   /** Served by the server of `make demo`, one folder up, so that the site is under a sub-path. */
   bootedExplorer: [

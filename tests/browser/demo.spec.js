@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { ROOT } from "../support/site.js";
-import { DESKTOP, expect, runPython, test } from "./demo-fixtures.js";
+import { ROOT, runPython } from "../support/site.js";
+import { DESKTOP, expect, test } from "./demo-fixtures.js";
 import { realModel } from "./harness/fixtures.js";
 
 const SAMPLE = "models/sample.onnx";

@@ -7,18 +7,10 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from tests.support.protos import make_model, value
 from tools.sample_model import sample_model, save_sample_model
 
 MARKUP = "<img src=x><b>bold</b>"
-
-
-def value(name, dtype=TensorProto.FLOAT, shape=("n",)):
-    return helper.make_tensor_value_info(name, dtype, shape)
-
-
-def model(nodes=(), inputs=(), outputs=(), tensors=()):
-    graph = helper.make_graph(nodes, "demo", inputs, outputs, tensors)
-    return helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 21)])
 
 
 def markup():
@@ -27,9 +19,9 @@ def markup():
     words = helper.make_tensor("words", TensorProto.STRING, [1], [MARKUP.encode()])
     lost = TensorProto(name="lost", data_type=TensorProto.FLOAT, dims=[4], data_location="EXTERNAL")
     lost.external_data.add(key="location", value=MARKUP)
-    x, y = value(f"x{MARKUP}", shape=[MARKUP]), value(f"y{MARKUP}")
+    x, y = value(f"x{MARKUP}", shape=[MARKUP]), value(f"y{MARKUP}", shape=["n"])
     nodes = [helper.make_node(MARKUP, [x.name, weight.name], [y.name], domain=MARKUP)]
-    result = model(nodes, [x], [y], [weight, words, lost])
+    result = make_model(nodes, [x], [y], [weight, words, lost])
     result.producer_name = MARKUP
     helper.set_model_props(result, {MARKUP: MARKUP})
     return result
@@ -38,7 +30,7 @@ def markup():
 def adder():
     weight = numpy_helper.from_array(np.int64([10, 20, 30]), "weight")
     x, y = (value(name + MARKUP, TensorProto.INT64, [3]) for name in "xy")
-    return model([helper.make_node("Add", [x.name, "weight"], [y.name])], [x], [y], [weight])
+    return make_model([helper.make_node("Add", [x.name, "weight"], [y.name])], [x], [y], [weight])
 
 
 def endless():
@@ -56,19 +48,21 @@ def endless():
     ]
     constants = {"many": np.int64(2**62), "true": np.True_, "start": np.float32(7)}
     tensors = [numpy_helper.from_array(np.array(array), name) for name, array in constants.items()]
-    return model(nodes, [value("x", TensorProto.INT64, [])], [value("y", shape=[])], tensors)
+    return make_model(nodes, [value("x", TensorProto.INT64, [])], [value("y", shape=[])], tensors)
 
 
 def oddities():
     arrays = {"broken": np.float32([np.nan, np.inf, 0, 1]), "empty": np.zeros((0, 3), np.float32)}
     tensors = [numpy_helper.from_array(array, name) for name, array in arrays.items()]
     brain = helper.make_tensor("brain", TensorProto.BFLOAT16, [2], bytes(4), raw=True)
-    return model(tensors=[*tensors, brain])
+    return make_model(tensors=[*tensors, brain])
 
 
 def layers(count, width):
     arrays = (np.full(width + n % 7, n, np.float32) for n in range(count))
-    return model(tensors=[numpy_helper.from_array(a, f"layer.{n}") for n, a in enumerate(arrays)])
+    return make_model(
+        tensors=[numpy_helper.from_array(a, f"layer.{n}") for n, a in enumerate(arrays)]
+    )
 
 
 def is_sample(path):

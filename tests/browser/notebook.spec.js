@@ -1,16 +1,14 @@
 // The example notebook, and files on the drive, in real JupyterLite.
 
-import { execFileSync } from "node:child_process";
 import { join } from "node:path";
-import { ROOT } from "../support/site.js";
+import { ROOT, runPython } from "../support/site.js";
 import { expect, test } from "./harness/fixtures.js";
 
 const SITE = join(ROOT, "build/notebooks");
-const PYTHON = join(ROOT, ".venv/bin/python");
 
 test.use({ viewport: { width: 1200, height: 2900 } });
 test.describe.configure({ timeout: 300_000 });
-test.beforeAll(() => execFileSync(PYTHON, ["-m", "tools.build_notebooks"], { cwd: ROOT }));
+test.beforeAll(() => runPython("-m", "tools.build_notebooks"));
 
 /** The output of the cell whose source holds `text`, once it has run. */
 async function outputOf(page, text) {

@@ -1,5 +1,5 @@
-import { expect } from "./harness/fixtures.js";
-import { CHECKS, PATHS, test, withModels } from "./remote-models.js";
+import { expect, test } from "./harness/fixtures.js";
+import { CHECKS, PATHS, withModels } from "./remote-models.js";
 
 const TRANSPORTS = {
   fetch: { options: {}, blocking: false },

@@ -10,6 +10,7 @@ import onnxfs
 from onnxfs._storage.http.client import Patience
 from tests.remote import hosts
 from tests.remote.models import assert_same, scattered_weights, weights
+from tests.support.runtime import until
 
 Patience.FIRST_WAIT = 0.001
 HOSTS = hosts.WITH_RANGES | hosts.WITHOUT_RANGES
@@ -89,9 +90,3 @@ async def cancel(site, path):
             assert site.bytes_sent < 1_500_000
         site.configure(mbit=None)
         assert_same(await model.read_async(), weights())
-
-
-async def until(condition):
-    async with asyncio.timeout(20):
-        while not condition():  # noqa: ASYNC110
-            await asyncio.sleep(0.02)

@@ -1,10 +1,7 @@
-import { join } from "node:path";
-import { expect, publicCorpus, realModel, THREADS, test } from "./harness/fixtures.js";
+import { expect, mnist, realModel, THREADS, test } from "./harness/fixtures.js";
 
 const PAIR = ["model.onnx", "model.onnx.data"];
 const check = (py, name, args) => py.call(`tests.browser.save_checks:${name}`, args);
-const mnist = async (serve) =>
-  (await serve(join(publicCorpus(), "mnist-external"))).url("mnist.onnx");
 
 for (const into of ["directory", "blobs"]) {
   test(`a URL streams into ${into} without filling the heap`, async ({ python, serve }) => {

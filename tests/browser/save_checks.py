@@ -6,11 +6,11 @@ from itertools import count
 
 import js
 import numpy as np
-import pyodide_js
 
 import onnxfs
 from onnxfs._storage.browser.saving import HandleDestination
-from tests.support.public_files import describe
+from tests.support.public_files import describe, described
+from tests.support.resources import heap_size
 
 
 async def new_directory():
@@ -23,12 +23,7 @@ async def listing(js_directory):
 
 
 async def weights(files):
-    arrays = await onnxfs.load_weights_async("model.onnx", files=files)
-    return {name: describe(array) for name, array in arrays.items()}
-
-
-def heap_size():
-    return pyodide_js._module.HEAPU8.length
+    return described(await onnxfs.load_weights_async("model.onnx", files=files))
 
 
 async def save_from_url(site, into):

@@ -1,10 +1,9 @@
 // It needs no browser, only the wheel and the Pyodide that are built for the browser tests.
 
 import { execFileSync } from "node:child_process";
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { ROOT } from "../support/site.js";
-import { expect, publicCorpus, test } from "./harness/fixtures.js";
+import { ROOT, runPython } from "../support/site.js";
+import { expect, mnistFolder, readJson, test } from "./harness/fixtures.js";
 
 const NATIVE = `
 import sys, numpy, onnxruntime
@@ -12,16 +11,14 @@ session = onnxruntime.InferenceSession(sys.argv[1])
 ones = numpy.ones((1, 1, 28, 28), "float32")
 print(session.run(None, {session.get_inputs()[0].name: ones})[0].ravel()[:4].tolist())`;
 
-const output = (program, ...args) => execFileSync(program, args, { cwd: ROOT, encoding: "utf8" });
-const readJson = (path) => JSON.parse(readFileSync(join(ROOT, path), "utf8"));
-
 test("the Node example runs a model without JSPI", () => {
-  const model = join(publicCorpus(), "mnist-external/mnist.onnx");
+  const model = join(mnistFolder(), "mnist.onnx");
   const wheel = `build/wheel/${readJson("build/wheel/manifest.json").wheel}`;
   const pyodide = join(ROOT, "build/site/pyodide/");
-  const printed = output(process.execPath, "examples/node/run.mjs", wheel, model, pyodide);
+  const args = ["examples/node/run.mjs", wheel, model, pyodide];
+  const printed = execFileSync(process.execPath, args, { cwd: ROOT, encoding: "utf8" });
   const [, values] = printed.match(/ \(1, 10\) (\[.*\])/);
-  const native = JSON.parse(output(".venv/bin/python", "-c", NATIVE, model));
+  const native = JSON.parse(runPython("-c", NATIVE, model));
   expect(JSON.parse(values)).toEqual(native.map((value) => expect.closeTo(value, 4)));
 });
 

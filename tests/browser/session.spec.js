@@ -1,24 +1,18 @@
-import { execFileSync } from "node:child_process";
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { ROOT } from "../support/site.js";
-import { expect, publicCorpus, realModel, THREADS, test } from "./harness/fixtures.js";
+import { ROOT, runPython } from "../support/site.js";
+import { expect, mnist, readJson, realModel, THREADS, test } from "./harness/fixtures.js";
 
 const DIST = "node_modules/onnxruntime-web/dist/";
-const { version } = JSON.parse(readFileSync(join(ROOT, DIST, "../package.json"), "utf8"));
+const { version } = readJson(DIST, "../package.json");
 const CDN = `https://cdn.jsdelivr.net/npm/onnxruntime-web@${version}/dist/`;
 
 const check = (py, name, args) => py.call(`tests.browser.session_checks:${name}`, args);
 
 function expectNativeOutput(output, directory) {
   const args = ["-m", "tests.session.minilm", join(directory, "model.onnx")];
-  const native = JSON.parse(execFileSync(".venv/bin/python", args, { cwd: ROOT })).flat(2);
+  const native = JSON.parse(runPython(...args)).flat(2);
   expect(output).toHaveLength(native.length);
   expect(Math.max(...native.map((value, at) => Math.abs(value - output[at])))).toBeLessThan(1e-4);
-}
-
-async function mnist(serve) {
-  return (await serve(join(publicCorpus(), "mnist-external"))).url("mnist.onnx");
 }
 
 /** Stands in for the CDN, so that no request leaves the machine. Returns the URLs asked for. */

@@ -4,18 +4,14 @@ import gc
 
 import js
 import numpy as np
-import pyodide_js
 from pyodide.code import run_js
 
 import onnxfs
 from tests.session.minilm import FEEDS
 from tests.session.spy import spy_on
+from tests.support.resources import heap_size, held_js_values
 
 DIGIT = np.linspace(0, 1, 28 * 28, dtype=np.float32).reshape(1, 1, 28, 28)
-
-
-def heap_size():
-    return pyodide_js._module.HEAPU8.length
 
 
 def digit_feeds(session):
@@ -66,8 +62,7 @@ async def leaks(url, ort):
                     await session.run_async(None, digit_feeds(session))
         await js.Promise.new(lambda resolve, _: js.setTimeout(resolve, 10))
         gc.collect()
-        held_for_python = pyodide_js._module._hiwire_num_refs()
-        return np.array([held_for_python, len(gc.get_objects()), heap_size()])
+        return np.array([held_js_values(), len(gc.get_objects()), heap_size()])
 
     await usage(2)
     before = await usage(2)

@@ -88,7 +88,7 @@ test("a changed file on WORKERFS is an error, not a crash", async ({ python, sam
 
 test("a picked file is read past 4 GiB with a flat heap", async ({ python, giant }) => {
   const py = await python();
-  const js_picked = await py.pick(filesIn(giant.directory));
+  const js_picked = await py.pick(filesIn(giant));
   expect(await py.call(checks("heap_growth_of_a_walk"), { js_picked })).toBeLessThan(100 * 2 ** 20);
 });
 

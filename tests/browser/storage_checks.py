@@ -9,9 +9,9 @@ from onnxfs._storage.browser.body import JsBuffer
 from tests.browser import storage_kinds
 from tests.storage import giant, js_kinds, kinds
 from tests.storage.contract import CLAUSES, Subject, assert_weights, raises
-from tests.storage.resources import heap_size
 from tests.storage.samples import BIAS, SOUND, TABLE, one_tensor
-from tests.support.public_files import describe
+from tests.support.public_files import described
+from tests.support.resources import heap_size
 
 
 async def keeps_contract(kind, *, can_block, **places):
@@ -116,7 +116,7 @@ async def names_need_no_file_system(name):
 
 
 async def described_weights(source):
-    return {name: describe(a) for name, a in (await onnxfs.load_weights_async(source)).items()}
+    return described(await onnxfs.load_weights_async(source))
 
 
 async def heap_growth_of_a_walk(js_picked):

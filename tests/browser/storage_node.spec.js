@@ -8,9 +8,9 @@ const MIB = 2 ** 20;
 
 test("Pyodide walks a 5 GiB model with a flat heap, and holds 3 GiB", async ({ giant }) => {
   const pyodide = await loadPyodide({ env: { PYTHONPATH: `${ROOT}:${ROOT}/pkg` } });
-  for (const directory of [ROOT, giant.directory]) pyodide.mountNodeFS(directory, directory);
+  for (const directory of [ROOT, giant]) pyodide.mountNodeFS(directory, directory);
   await pyodide.loadPackage("numpy", { messageCallback() {} });
   const { walk, hold } = pyodide.pyimport("tests.storage.giant");
-  expect(walk(giant.directory)).toBeLessThan(100 * MIB);
-  expect(hold(giant.directory, 48)).toBeLessThan(1.15 * 3072 * MIB);
+  expect(walk(giant)).toBeLessThan(100 * MIB);
+  expect(hold(giant, 48)).toBeLessThan(1.15 * 3072 * MIB);
 });

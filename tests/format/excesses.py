@@ -3,7 +3,7 @@
 import sys
 
 import onnxfs
-from tests.format.encoding import (
+from tests.support.encoding import (
     FLOAT,
     UINT8,
     external,

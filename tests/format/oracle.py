@@ -9,6 +9,7 @@ from google.protobuf.message import DecodeError
 
 import onnxfs
 from onnxfs._vocabulary.dtypes import from_code
+from tests.support.protos import tensors_in
 
 _ATTRIBUTES = ("inputs", "outputs", "opsets", "metadata", "ir_version", "producer", "operators")
 _LARGEST = 1 << 24
@@ -21,18 +22,6 @@ def parse(data):
     except DecodeError:
         return None
     return proto if proto.HasField("graph") else None
-
-
-def tensors_in(message, path=()):
-    """Every tensor by its path, found by reflection and so independently of our schema."""
-    if isinstance(message, onnx.TensorProto):
-        return {path: message}
-    found = {}
-    for descriptor, value in message.ListFields():
-        if descriptor.message_type:
-            for item, child in enumerate(value) if descriptor.is_repeated else [(None, value)]:
-                found |= tensors_in(child, (*path, (descriptor.name, item)))
-    return found
 
 
 def path_of(entry):

@@ -4,7 +4,7 @@ from math import prod
 from random import Random
 
 from onnxfs._vocabulary.dtypes import BY_NAME
-from tests.format.encoding import field, number, tag, varint
+from tests.support.encoding import field, number, tag, varint
 
 _TYPES = [type_ for type_ in BY_NAME.values() if type_.code]
 _TYPED = {"float_data": 4, "int32_data": 5, "int64_data": 7, "double_data": 10, "uint64_data": 11}

@@ -6,7 +6,7 @@ import pickle
 import pytest
 
 import onnxfs
-from tests.format.encoding import UINT8, external, field, floats, model, model_of, tensor
+from tests.support.encoding import UINT8, external, field, floats, model, model_of, tensor
 
 POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 9\n"
 PAGE = b"\n<!DOCTYPE html><html><body>Sign in</body></html>"

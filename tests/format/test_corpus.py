@@ -3,8 +3,8 @@
 import onnx
 
 import onnxfs
-from tests.format.encoding import model_of
 from tests.format.oracle import assert_agrees, assert_same_array
+from tests.support.encoding import model_of
 
 
 def test_every_model(corpus):

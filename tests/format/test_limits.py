@@ -3,12 +3,13 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import onnxfs
-from tests.format.encoding import STRING, constant, field, floats, model, model_of, node, tensor
 from tests.format.excesses import EXCESSES
+from tests.support.encoding import STRING, constant, field, floats, model, model_of, node, tensor
 
 CONTRADICTIONS = {"huge typed shape", "huge external shape", "column of a huge shape"}
 
@@ -16,19 +17,22 @@ CONTRADICTIONS = {"huge typed shape", "huge external shape", "column of a huge s
 @pytest.mark.native
 def test_excesses_are_refused_under_caps_on_memory_and_time(request):
     pytest.importorskip("resource")
-    finished = subprocess.run(
-        [sys.executable, "-m", "tests.format.excesses", *EXCESSES],
-        cwd=request.config.rootpath,
-        env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    kinds = [line.partition(":")[0] for line in finished.stdout.splitlines()]
-    expected = {
-        name: "FormatError" if name in CONTRADICTIONS else "LimitError" for name in EXCESSES
-    }
-    assert dict(zip(EXCESSES, kinds, strict=False)) == expected, finished.stderr
+
+    def check(names):
+        finished = subprocess.run(
+            [sys.executable, "-m", "tests.format.excesses", *names],
+            cwd=request.config.rootpath,
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        kinds = [line.partition(":")[0] for line in finished.stdout.splitlines()]
+        expected = {n: "FormatError" if n in CONTRADICTIONS else "LimitError" for n in names}
+        assert dict(zip(names, kinds, strict=False)) == expected, finished.stderr
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(check, ([*EXCESSES][::2], [*EXCESSES][1::2])))
 
 
 def calls_to_read(data):

@@ -8,7 +8,7 @@ import pytest
 
 import onnxfs
 from onnxfs._vocabulary import dtypes
-from tests.format.encoding import (
+from tests.support.encoding import (
     BFLOAT16,
     FLOAT,
     INT4,

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.format.encoding import FLOAT, constant, field, model, raw, tensor
 from tests.format.feeding import assert_cuts_do_not_matter, outcome, scanned
 from tests.format.quirks import mutated, quirky_model
+from tests.support.encoding import FLOAT, constant, field, model, raw, tensor
 
 
 @pytest.mark.parametrize("seed", range(40))

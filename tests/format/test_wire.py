@@ -4,9 +4,9 @@ import onnx
 import pytest
 
 import onnxfs
-from tests.format.encoding import field, floats, model, model_of, nested, number, tag
 from tests.format.oracle import assert_agrees, assert_same_array, parse
 from tests.format.quirks import quirky_model
+from tests.support.encoding import field, floats, model, model_of, nested, number, tag
 
 
 @pytest.mark.parametrize("seed", range(60))

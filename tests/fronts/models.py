@@ -1,16 +1,14 @@
 """Models that are nothing but their initializers."""
 
 import onnx
-from onnx import helper, numpy_helper
+from onnx import helper
+
+from tests.support.protos import make_model, tensors_from
 
 
 def model_of(tensors):
     """`tensors` maps a name to an array or a TensorProto."""
-    protos = [
-        values if isinstance(values, onnx.TensorProto) else numpy_helper.from_array(values, name)
-        for name, values in tensors.items()
-    ]
-    return helper.make_model(helper.make_graph([], "weights", [], [], protos))
+    return make_model(tensors=tensors_from(tensors))
 
 
 def write_model(folder, tensors, *, external=False):

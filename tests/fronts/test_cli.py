@@ -1,5 +1,4 @@
 import json
-import tracemalloc
 
 import ml_dtypes
 import numpy as np
@@ -9,6 +8,7 @@ from onnx import numpy_helper
 
 from onnxfs._fronts.cli import export, main
 from tests.fronts.models import model_named, write_model
+from tests.support.resources import with_peak_allocation
 
 WEIGHTS = {
     "layer.weight": np.arange(6000, dtype=np.float32).reshape(10, 20, 30),
@@ -155,10 +155,7 @@ def test_get_keeps_values_of_types_that_npy_lacks(cli, tmp_path):
 def test_get_streams(cli, tmp_path, monkeypatch, output):
     monkeypatch.setattr(export, "_BLOCK", 1 << 18)
     model = write_model(tmp_path, {"w": np.ones((1, 1 << 22), np.float32)})
-    tracemalloc.start()
-    cli("get", model, "-o", output)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    _, peak = with_peak_allocation(cli, "get", model, "-o", output)
     assert peak < 4 << 20 < (tmp_path / output).stat().st_size
 
 

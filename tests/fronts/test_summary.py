@@ -1,6 +1,5 @@
 import asyncio
 import json
-import tracemalloc
 from itertools import pairwise
 
 import numpy as np
@@ -13,6 +12,7 @@ from onnx import TensorProto, helper
 import onnxfs
 from onnxfs._plans import piecemeal
 from tests.fronts.models import model_of, write_model
+from tests.support.resources import with_peak_allocation
 from tests.support.runtime import run_async
 
 NUMERIC_TYPES = sorted(set(helper.get_all_tensor_dtypes()) - {TensorProto.STRING})
@@ -117,10 +117,7 @@ def test_refusals():
 @pytest.mark.parametrize("shape", [(1, 1 << 23), (1 << 22, 2)])
 def test_memory_is_bounded(tmp_path, shape):
     with onnxfs.open(write_model(tmp_path, {"w": np.ones(shape, np.float32)})) as model:
-        tracemalloc.start()
-        summary = model.tensors["w"].summary()
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
+        summary, peak = with_peak_allocation(model.tensors["w"].summary)
     assert summary.mean == 1
     assert peak < 16 << 20
 

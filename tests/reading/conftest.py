@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.format.encoding import FLOAT, constant, external, field, model, number, raw, tensor
+from tests.support.encoding import FLOAT, constant, external, field, model, number, raw, tensor
 
 WEIGHT = np.arange(256 * 1024, dtype=np.float32).reshape(256, 1024)
 

@@ -10,7 +10,7 @@ import onnxfs
 from onnxfs._format.packing import from_array
 from onnxfs._format.selection import select
 from onnxfs._vocabulary.dtypes import BY_NAME, to_numpy
-from tests.format.encoding import field, model_of, raw, tensor
+from tests.support.encoding import field, model_of, raw, tensor
 
 SHAPES = [(), (0, 3), (9,), (1500,), (7, 3), (6, 301), (5, 4, 300), (3, 300, 2), (2, 3, 2, 270)]
 

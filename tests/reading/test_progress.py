@@ -3,7 +3,7 @@
 import pytest
 
 import onnxfs
-from tests.format.encoding import INT64, field, model_of, tensor
+from tests.support.encoding import INT64, field, model_of, tensor
 
 
 def assert_climbs_to(reports, total):

@@ -1,26 +1,18 @@
-"""Small models to publish, written by hand so that a bare Pyodide can make them too."""
+"""Small models to publish, written by hand so that a bare Pyodide can make them too.
+
+As a script, publishes each layout into the folder that it is given.
+"""
 
 import os
+import sys
 from itertools import count
+from pathlib import Path
 
 import numpy as np
 
+from tests.support.encoding import FLOAT, external, model_of, raw, tensor
+
 _dates = count(1_700_000_000, 60)
-
-
-def varint(number):
-    encoded = bytearray()
-    while number > 0x7F:
-        encoded.append(number & 0x7F | 0x80)
-        number >>= 7
-    return bytes([*encoded, number])
-
-
-def field(number, value):
-    if isinstance(value, int):
-        return varint(number << 3) + varint(value)
-    data = value.encode() if isinstance(value, str) else value
-    return varint(number << 3 | 2) + varint(len(data)) + data
 
 
 def weights(version=0):
@@ -51,25 +43,21 @@ def write(path, data):
 
 def publish(folder, arrays, location=None, *, keep_model=False):
     """Write `model.onnx`. `location` is a data file's name, in which `{}` is the tensor's."""
-    files, graph = {}, field(2, "graph")
+    files, tensors = {}, []
     for name, array in arrays.items():
-        tensor = b"".join(field(1, size) for size in array.shape) + field(2, 1) + field(8, name)
         if location is None:
-            tensor += field(9, array.tobytes())
+            storage = raw(array.tobytes())
         else:
             data = files.setdefault(location.format(name), bytearray())
-            place = {"location": location.format(name), "offset": len(data), "length": array.nbytes}
-            for key, value in place.items():
-                tensor += field(13, field(1, key) + field(2, str(value)))
-            tensor += field(14, 1)
+            storage = external(location.format(name), offset=len(data), length=array.nbytes)
             data += array.tobytes()
-        graph += field(5, tensor)
+        tensors.append(tensor(name, FLOAT, array.shape, storage))
     folder.mkdir(parents=True, exist_ok=True)
     for name, data in files.items():
         if "/" not in name:
             write(folder / name, data)
     if not keep_model:
-        write(folder / "model.onnx", field(1, 10) + field(7, graph) + field(8, field(2, 21)))
+        write(folder / "model.onnx", model_of(*tensors))
     return arrays
 
 
@@ -77,3 +65,9 @@ def assert_same(found, expected):
     assert list(found) == list(expected)
     for name, array in expected.items():
         assert np.array_equal(found[name], array), name
+
+
+if __name__ == "__main__":
+    publish(Path(sys.argv[1], "single"), weights())
+    publish(Path(sys.argv[1], "external"), weights(), "model.data")
+    publish(Path(sys.argv[1], "scattered"), scattered_weights(), "{:.1}.data")

@@ -16,7 +16,7 @@ import pytest
 import onnxfs
 from tests.remote.hosts import load, open_and_read, recorded_warnings
 from tests.remote.models import assert_same, publish, random_weights
-from tests.support.runtime import IN_PYODIDE, run_async
+from tests.support.runtime import IN_PYODIDE, run_async, until
 
 MANY = {f"t{n}": (50 + 300 * n,) for n in range(40)}
 SOAK_ROUNDS = int(os.environ.get("ONNXFS_SOAK") or 10)
@@ -60,8 +60,7 @@ def test_many_threads_on_one_model(serve, tmp_path, external, host):
 
 async def cancel_once_stalled(site, call):
     task = asyncio.ensure_future(call)
-    while not site.active:  # noqa: ASYNC110
-        await asyncio.sleep(0.005)
+    await until(lambda: site.active)
     task.cancel()
     with pytest.raises(asyncio.CancelledError):
         await asyncio.wait_for(task, 10)

@@ -4,22 +4,17 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from tests.support.protos import make_model, tensors_from, tensors_in, value
+
 
 def model_of(initializers, nodes=(), outputs=(), inputs=(), **options):
     """`initializers` maps names to arrays. Outputs are float matrices unless described."""
-    graph = helper.make_graph(
-        nodes,
-        "graph",
-        inputs,
-        [matrix(output) if isinstance(output, str) else output for output in outputs],
-        [numpy_helper.from_array(array, name) for name, array in initializers.items()],
-    )
-    opsets = [helper.make_opsetid("", 21), helper.make_opsetid("local", 1)]
-    return helper.make_model(graph, ir_version=10, opset_imports=opsets, **options)
+    outputs = [matrix(output) if isinstance(output, str) else output for output in outputs]
+    return make_model(nodes, inputs, outputs, tensors_from(initializers), **options)
 
 
 def matrix(name):
-    return helper.make_tensor_value_info(name, TensorProto.FLOAT, [None, None])
+    return value(name, shape=[None, None])
 
 
 def constant(name, array):
@@ -40,21 +35,11 @@ def version_at(path):
     return number
 
 
-def tensors_of(message):
-    if isinstance(message, TensorProto):
-        yield message
-        return
-    for field, value in message.ListFields():
-        if field.message_type:
-            for child in [value] if hasattr(value, "ListFields") else value:
-                yield from tensors_of(child)
-
-
 def plain(model):
     """A loaded model's bytes, with each tensor stored in one canonical way."""
     copy = onnx.ModelProto()
     copy.CopyFrom(model)
-    for tensor in tensors_of(copy):
+    for tensor in tensors_in(copy).values():
         assert not tensor.external_data
         tensor.ClearField("data_location")
         if tensor.data_type != TensorProto.STRING and not tensor.HasField("raw_data"):
@@ -66,7 +51,7 @@ def plain(model):
 
 def references(path):
     """The `external_data` of each external tensor, by name."""
-    tensors = tensors_of(onnx.load(path, load_external_data=False))
+    tensors = tensors_in(onnx.load(path, load_external_data=False)).values()
     return {t.name: {e.key: e.value for e in t.external_data} for t in tensors if t.external_data}
 
 

@@ -17,7 +17,7 @@ import pytest
 import onnxfs
 from onnxfs._storage.folder_destination import FolderDestination, _FileSink
 from tests.save.models import listing, version, version_at
-from tests.support.runtime import run_async
+from tests.support.runtime import run_async, until
 
 STEPS = {FolderDestination: ("create", "rename", "remove"), _FileSink: ("write", "finish")}
 ONE, SHARDS, EMBEDDED = {}, {"max_shard_size": 8000}, {"embed": True}
@@ -150,8 +150,7 @@ def test_a_cancelled_save_cleans_up(tmp_path, path, serve):
 
     async def cancel_midway():
         task = asyncio.ensure_future(onnxfs.save_async(site.url("model.onnx"), path))
-        while not (task.done() or any(name.endswith(".0.data") for name in listing(path.parent))):  # noqa: ASYNC110
-            await asyncio.sleep(0.01)
+        await until(lambda: task.done() or any(path.parent.glob("*.0.data")))
         task.cancel()
         await asyncio.gather(task, return_exceptions=True)
         return task.cancelled()

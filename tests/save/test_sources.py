@@ -1,23 +1,24 @@
 """Saving from files and URLs. None of this needs onnx."""
 
-import tracemalloc
 from pathlib import Path
 
 import pytest
 
 import onnxfs
-from tests.support.public_files import describe
+from tests.support.public_files import described
+from tests.support.resources import with_peak_allocation
+from tests.support.runtime import run_async
 
 
-def described(path):
-    return {name: describe(array) for name, array in onnxfs.load_weights(path).items()}
+def weights_at(path):
+    return described(onnxfs.load_weights(path))
 
 
 def test_a_model_is_saved_and_embedded_again(call, mnist_external, path):
     call(onnxfs.save, mnist_external, path, size_threshold=0)
-    assert described(path) == described(mnist_external)
+    assert weights_at(path) == weights_at(mnist_external)
     assert call(onnxfs.save, path, path, embed=True) == [str(path)]
-    assert described(path) == described(mnist_external)
+    assert weights_at(path) == weights_at(mnist_external)
 
 
 @pytest.mark.parametrize("layout", [pytest.param("single", marks=pytest.mark.native), "external"])
@@ -26,17 +27,12 @@ def test_a_url_streams_in_few_requests_and_little_memory(find_real_model, serve,
     site = serve(real.directory)
     with onnxfs.open(site.url("model.onnx")) as model:
         site.reset()
-        tracemalloc.start()
-        try:
-            files = onnxfs.save(model, path)
-            _, peak = tracemalloc.get_traced_memory()
-        finally:
-            tracemalloc.stop()
+        files, peak = with_peak_allocation(onnxfs.save, model, path)
     size = sum(Path(file).stat().st_size for file in files)
     assert len(site.requests) <= 15
     assert site.bytes_sent < 1.1 * size
     assert peak < 20 << 20 < size
-    assert described(path) == real.expected
+    assert weights_at(path) == real.expected
 
 
 def test_a_closed_model_is_refused(mnist_external, path):
@@ -54,8 +50,6 @@ def test_blobs_need_pyodide(mnist_external):
 
 @pytest.mark.pyodide
 def test_blobs_hold_what_save_writes(call, mnist_external, path):
-    from tests.support.runtime import run_async
-
     files = map(Path, onnxfs.save(mnist_external, path))
     js_blobs = call(onnxfs.save_blobs, mnist_external)
     held = {name: run_async(js_blob.arrayBuffer()).to_bytes() for name, js_blob in js_blobs.items()}

@@ -8,6 +8,8 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 from onnx.external_data_helper import set_external_data
 
+from tests.support.protos import make_model, tensors_in, value
+
 node, tensor = helper.make_node, numpy_helper.from_array
 RANDOM = np.random.default_rng(0)
 X, A, B = (RANDOM.normal(size=(32, 32)).astype(np.float32) for _ in range(3))
@@ -19,18 +21,10 @@ class Case(NamedTuple):
     expected: np.ndarray
 
 
-def value(name, code=TensorProto.FLOAT, shape=None):
-    return helper.make_tensor_value_info(name, code, shape)
-
-
 def model_of(nodes, initializers=(), *, inputs=None, outputs=None, functions=(), sparse=()):
     inputs = [value("x", shape=["rows", 32])] if inputs is None else inputs
-    graph = helper.make_graph(
-        nodes, "g", inputs, outputs or [value("y")], initializers, sparse_initializer=sparse
-    )
-    domains = {"": 21} | {each.domain: 1 for each in nodes if each.domain}
-    opsets = [helper.make_opsetid(*pair) for pair in domains.items()]
-    return helper.make_model(graph, ir_version=10, opset_imports=opsets, functions=functions)
+    outputs = outputs or [value("y")]
+    return make_model(nodes, inputs, outputs, initializers, sparse=sparse, functions=functions)
 
 
 def identity(code, shape=None):
@@ -119,21 +113,12 @@ CASES = [
 ]
 
 
-def tensors_in(message):
-    for _, field in message.ListFields():
-        for child in field if hasattr(field, "extend") else [field]:
-            if isinstance(child, TensorProto):
-                yield child
-            elif hasattr(child, "ListFields"):
-                yield from tensors_in(child)
-
-
 def write(model, directory, *, start=None, location="weights.bin", **keys):
     """Save as `model.onnx`. With `start`, every raw tensor goes to a data file from there on."""
     if start is not None:
         with (directory / "weights.bin").open("wb") as data:
             data.seek(start)
-            for each in filter(lambda each: each.raw_data, list(tensors_in(model))):
+            for each in filter(lambda each: each.raw_data, tensors_in(model).values()):
                 set_external_data(each, location, data.tell(), len(each.raw_data))
                 for key, text in keys.items():
                     each.external_data.add(key=key, value=text)

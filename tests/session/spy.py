@@ -1,15 +1,18 @@
-"""onnxruntime-web itself, with a record of what it was last given and of its live sessions."""
+"""onnxruntime-web itself, with a record of what it was last given and of its live sessions.
+
+With `held` set, a session is not created until `resume()` is called.
+"""
 
 from pyodide.code import run_js
 
 spy_on = run_js("""(ort) => {
-  const spy = { Tensor: ort.Tensor, env: ort.env, live: 0, delay: 0, options: {} };
+  const spy = { Tensor: ort.Tensor, env: ort.env, live: 0, released: 0, options: {} };
   const create = async (model, options) => {
     Object.assign(spy, { model, options });
-    if (spy.delay) await new Promise((resolve) => setTimeout(resolve, spy.delay));
+    if (spy.held) await new Promise((resolve) => (spy.resume = resolve));
     const session = await ort.InferenceSession.create(model, options);
     const release = session.release.bind(session);
-    session.release = () => release().then(() => spy.live--);
+    session.release = () => release().then(() => (spy.live--, spy.released++));
     spy.live++;
     return session;
   };

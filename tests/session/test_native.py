@@ -2,9 +2,7 @@
 
 import asyncio
 import gc
-import os
 import sys
-from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -14,7 +12,9 @@ from onnx import TensorProto, helper
 
 import onnxfs
 from tests.session import models
-from tests.session.models import A, B, X, check, model_of, node, tensor, value, write
+from tests.session.models import A, B, X, check, model_of, node, tensor, write
+from tests.support.protos import value
+from tests.support.resources import open_descriptors, resident_bytes
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
@@ -139,8 +139,7 @@ def test_fifty_sessions_and_a_thousand_runs_leak_nothing(tmp_path, start):
             with onnxfs.open(path) as model, model.session() as session:
                 for _ in range(20):
                     session.run(None, {"x": X[:1]})
-        pages = int(Path("/proc/self/statm").read_text().split()[1])
-        return pages * os.sysconf("SC_PAGESIZE"), len(list(Path("/proc/self/fd").iterdir()))
+        return resident_bytes(), open_descriptors()
 
     (memory, descriptors), (later_memory, later_descriptors) = usage(5), usage(50)
     assert later_memory - memory < 10 * table.nbytes

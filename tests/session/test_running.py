@@ -9,7 +9,8 @@ from onnx import TensorProto, helper
 
 import onnxfs
 from tests.session import models
-from tests.session.models import A, B, X, identity, model_of, node, value
+from tests.session.models import A, B, X, identity, model_of, node
+from tests.support.protos import value
 from tests.support.runtime import IN_PYODIDE, run_async
 
 NUMERIC = ["bool", "float16", "float32", "float64"]

@@ -14,7 +14,7 @@ from onnxfs._api.runtime.web import engine
 from tests.session import models
 from tests.session.models import check, write
 from tests.session.spy import spy_on
-from tests.support.runtime import run_async
+from tests.support.runtime import run_async, until
 
 
 @pytest.fixture
@@ -22,9 +22,8 @@ def spy():
     return spy_on(run_async(run_js('import("onnxruntime-web")')))
 
 
-def settled(spy):
-    """The count of sessions not released, once the calls that wait their turn have had it."""
-    run_async(asyncio.sleep(0.01))
+def live_after_a_release(spy):
+    run_async(until(lambda: spy.released))
     return spy.live
 
 
@@ -80,22 +79,21 @@ def test_the_setting_names_a_folder(monkeypatch):
 def test_a_forgotten_session_is_released(spy):
     onnxfs.open(models.plain().model).session(ort=spy)
     gc.collect()
-    assert settled(spy) == 0
+    assert live_after_a_release(spy) == 0
 
 
 def test_a_session_cancelled_while_loading_is_released(spy):
     async def cancel_midway():
         task = asyncio.ensure_future(onnxfs.open(models.plain().model).session_async(ort=spy))
-        while not hasattr(spy.options, "externalData"):  # noqa: ASYNC110
-            await asyncio.sleep(0)
+        await until(lambda: hasattr(spy, "resume"))
         task.cancel()
         await asyncio.wait([task])
-        await asyncio.sleep(0.1)
+        spy.resume()
         return task.cancelled()
 
-    spy.delay = 50
+    spy.held = True
     assert run_async(cancel_midway())
-    assert settled(spy) == 0
+    assert live_after_a_release(spy) == 0
 
 
 def test_a_type_that_the_runtime_lacks_is_named():

@@ -6,8 +6,9 @@ import numpy as np
 
 import onnxfs
 from tests.storage.contract import raises
-from tests.storage.resources import heap_size
-from tests.storage.samples import UINT8, external, model, write
+from tests.storage.samples import stored, write
+from tests.support.encoding import UINT8, model_of
+from tests.support.resources import heap_size
 
 COUNT, SIZE = 80, 64 << 20
 PARTS = [f"part{number}" for number in range(COUNT)]
@@ -15,9 +16,9 @@ PARTS = [f"part{number}" for number in range(COUNT)]
 
 def write_giant(folder):
     """Each part is zeros, but for its first and last byte. `whole` is all of them, in rows."""
-    parts = [external(name, "w.bin", (SIZE,), n * SIZE, UINT8) for n, name in enumerate(PARTS)]
-    whole = external("whole", "w.bin", (COUNT * SIZE // 1024, 1024), 0, UINT8)
-    path = write(folder, {"model.onnx": model(*parts, whole)})
+    parts = [stored(name, "w.bin", (SIZE,), n * SIZE, UINT8) for n, name in enumerate(PARTS)]
+    whole = stored("whole", "w.bin", (COUNT * SIZE // 1024, 1024), 0, UINT8)
+    path = write(folder, {"model.onnx": model_of(*parts, whole)})
     with path.with_name("w.bin").open("wb") as file:
         for number in range(COUNT):
             for offset in (number * SIZE, (number + 1) * SIZE - 1):

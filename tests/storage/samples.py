@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-FLOAT, UINT8 = 1, 2
+from tests.support.encoding import FLOAT, external, model_of, raw, tensor
+
 TABLE = np.arange(300 * 100, dtype=np.float32).reshape(300, 100)
 BIAS = np.arange(7, dtype=np.float32) - 3
 INLINE = np.arange(5000, dtype=np.float32) / 8
@@ -16,43 +17,17 @@ WEIGHTS = {"table": TABLE, "bias": BIAS, "inline": INLINE, "other": -BIAS}
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:%b\nsize 28\n" % (b"0" * 64)
 
 
-def varint(number):
-    encoded = bytearray()
-    while number > 127:
-        encoded.append(number & 127 | 128)
-        number >>= 7
-    return bytes([*encoded, number])
-
-
-def field(number, value):
-    if isinstance(value, int):
-        return varint(number << 3) + varint(value)
-    value = value.encode() if isinstance(value, str) else value
-    return varint(number << 3 | 2) + varint(len(value)) + value
-
-
-def described(name, shape, data_type):
-    return b"".join(field(1, size) for size in shape) + field(2, data_type) + field(8, name)
-
-
 def inline(name, array):
-    return described(name, array.shape, FLOAT) + field(9, array.tobytes())
+    return tensor(name, FLOAT, array.shape, raw(array.tobytes()))
 
 
-def external(name, location, shape=BIAS.shape, offset=0, data_type=FLOAT):
-    entries = {"location": location, "offset": str(offset)}
-    where = b"".join(field(13, field(1, key) + field(2, value)) for key, value in entries.items())
-    return described(name, shape, data_type) + where + field(14, 1)
-
-
-def model(*tensors):
-    graph = field(2, "graph") + b"".join(field(5, tensor) for tensor in tensors)
-    return field(1, 10) + field(7, graph) + field(8, field(2, 21))
+def stored(name, location, shape=BIAS.shape, offset=0, data_type=FLOAT):
+    return tensor(name, data_type, shape, external(location, offset=offset))
 
 
 def one_tensor(location):
     """A model whose only tensor, `w`, is `BIAS` at the start of `location`."""
-    return model(external("w", location))
+    return model_of(stored("w", location))
 
 
 def write(folder, files):
@@ -65,11 +40,11 @@ def write(folder, files):
 
 
 SOUND = {
-    "model.onnx": model(
-        external("table", "w.bin", TABLE.shape, offset=3),
-        external("bias", "./w.bin", offset=3 + TABLE.nbytes),
+    "model.onnx": model_of(
+        stored("table", "w.bin", TABLE.shape, offset=3),
+        stored("bias", "./w.bin", offset=3 + TABLE.nbytes),
         inline("inline", INLINE),
-        external("other", "é 100%.bin"),
+        stored("other", "é 100%.bin"),
     ),
     "w.bin": b"pad" + TABLE.tobytes() + BIAS.tobytes(),
     "é 100%.bin": (-BIAS).tobytes(),

@@ -7,7 +7,8 @@ import pytest
 
 import onnxfs
 from onnxfs._storage import disk
-from tests.storage.samples import BIAS, external, inline, model, one_tensor, write
+from tests.storage.samples import BIAS, inline, one_tensor, stored, write
+from tests.support.encoding import model_of
 
 DATA = BIAS.tobytes()
 SECRET = bytes(len(DATA))
@@ -104,7 +105,7 @@ def test_an_absolute_location_is_refused_even_inside(folder):
 )
 @pytest.mark.parametrize("location", ["../w", "link"])
 def test_every_use_names_the_tensor_and_location(use, location, tmp_path):
-    content = model(inline("good", BIAS), external("w", location, (1024,)))
+    content = model_of(inline("good", BIAS), stored("w", location, (1024,)))
     write(tmp_path, {"m/model.onnx": content, "w": bytes(4096)})
     link(tmp_path / "m/link", tmp_path / "w")
     with onnxfs.open(tmp_path / "m/model.onnx") as opened:

@@ -4,8 +4,8 @@ import pytest
 
 from tests.storage import kinds
 from tests.storage.contract import CLAUSES, Subject
-from tests.storage.resources import open_descriptors
 from tests.storage.samples import write_samples
+from tests.support.resources import open_descriptors
 from tests.support.runtime import IN_PYODIDE, run_async
 
 KINDS = list(kinds.LOCAL)

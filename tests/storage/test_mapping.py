@@ -2,15 +2,15 @@
 
 import mmap
 import os
-import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import onnxfs
-from tests.storage.resources import open_descriptors
-from tests.storage.samples import BIAS, external, model, write
+from tests.storage.samples import BIAS, stored, write
+from tests.support.encoding import model_of
+from tests.support.resources import locked_bytes, open_descriptors
 from tests.support.runtime import IN_PYODIDE
 
 CONTENT = np.random.default_rng(0).bytes(200_000)
@@ -84,7 +84,7 @@ def test_a_file_that_cannot_be_mapped_is_read(path, monkeypatch):
     monkeypatch.setattr(mmap, "mmap", Unavailable)
     with onnxfs.map_file(path, 7, 100) as mapped:
         assert (mapped.is_mapped, mapped.data, mapped.evict()) == (False, CONTENT[7:107], 0)
-    opened = onnxfs.open(model(external("w", "data")), base=path.parent)
+    opened = onnxfs.open(model_of(stored("w", "data")), base=path.parent)
     assert opened.read(copy=False)["w"].tobytes() == CONTENT[: BIAS.nbytes]
 
 
@@ -101,26 +101,23 @@ def test_only_whole_pages_are_evicted(path):
 @pytest.mark.native
 @pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="needs Linux to count pages")
 def test_a_lock_follows_a_resize_and_ends_with_closing(path):
-    def locked_pages():
-        return int(re.search(r"VmLck:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024
-
     with onnxfs.map_file(path, PAGE, PAGE) as mapped:
         views = [mapped.data]
         mapped.lock()
-        assert (locked_pages(), mapped.evict()) == (PAGE, 0)
+        assert (locked_bytes(), mapped.evict()) == (PAGE, 0)
         mapped.resize(2 * PAGE)
-        assert locked_pages() == 2 * PAGE
+        assert locked_bytes() == 2 * PAGE
         mapped.unlock()
-        assert locked_pages() == 0
+        assert locked_bytes() == 0
         mapped.lock()
         views.append(mapped.data)
-    assert locked_pages() == 0
+    assert locked_bytes() == 0
 
 
 @pytest.mark.native
 def test_aligned_tensors_share_one_mapping_and_others_are_copied(path):
-    tensors = [external(f"{offset}", "data", offset=offset) for offset in (0, 8192, 8193)]
-    with onnxfs.open(model(*tensors), base=path.parent) as opened:
+    tensors = [stored(f"{offset}", "data", offset=offset) for offset in (0, 8192, 8193)]
+    with onnxfs.open(model_of(*tensors), base=path.parent) as opened:
         arrays = [tensor.numpy(copy=False) for tensor in opened.initializers.values()]
     assert arrays[1].ctypes.data - arrays[0].ctypes.data == 8192
     assert arrays[2].flags.aligned

@@ -11,8 +11,9 @@ import onnxfs
 from onnxfs._plans.files import Files
 from onnxfs._vocabulary.limits import MAX_OPEN_FILES
 from tests.storage.contract import assert_weights
-from tests.storage.resources import open_descriptors
-from tests.storage.samples import SOUND, TABLE, external, model, write
+from tests.storage.samples import SOUND, TABLE, stored, write
+from tests.support.encoding import model_of
+from tests.support.resources import open_descriptors
 
 each_file = pytest.mark.parametrize("name", ["model.onnx", "w.bin"])
 
@@ -37,9 +38,9 @@ def rewrite(path):
 def numbered(folder, count, *, files):
     """A model of `count` scalars, each equal to its number, spread over `files` files."""
     values = np.arange(count, dtype=np.float32)
-    tensors = (external(f"{n}", f"{n % files}", (), n // files * 4) for n in range(count))
+    tensors = (stored(f"{n}", f"{n % files}", (), n // files * 4) for n in range(count))
     data = {f"{n}": values[n::files].tobytes() for n in range(files)}
-    return write(folder, {"model.onnx": model(*tensors), **data})
+    return write(folder, {"model.onnx": model_of(*tensors), **data})
 
 
 def assert_numbered(arrays, count):

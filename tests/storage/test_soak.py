@@ -12,8 +12,8 @@ import pytest
 import onnxfs
 from tests.storage import kinds
 from tests.storage.contract import Subject
-from tests.storage.resources import heap_size, open_descriptors
 from tests.storage.samples import SAMPLES
+from tests.support.resources import heap_size, held_js_values, open_descriptors
 from tests.support.runtime import IN_PYODIDE, run_async
 
 KINDS = [kinds.path, kinds.descriptor, kinds.mounted]
@@ -48,10 +48,8 @@ def held():
     counts = {"descriptors": open_descriptors(), "threads": threading.active_count()}
     gc.collect()
     if IN_PYODIDE:
-        import pyodide_js
-
         counts["heap"] = heap_size()
-        counts["proxies"] = pyodide_js._module._hiwire_num_refs()
+        counts["proxies"] = held_js_values()
     return counts, sys.getallocatedblocks() + len(gc.get_objects())
 
 

@@ -22,6 +22,10 @@ def describe(array):
     return {"dtype": array.dtype.name, "shape": list(array.shape), "sha256": digest}
 
 
+def described(arrays):
+    return {name: describe(array) for name, array in arrays.items()}
+
+
 @dataclass(frozen=True)
 class RealModel:
     name: str

@@ -15,6 +15,13 @@ def run_async(coroutine):
     return run_sync(coroutine) if IN_PYODIDE else asyncio.run(coroutine)
 
 
+async def until(condition):
+    """Wait for what gives no signal. The limit only turns a hang into a failure."""
+    async with asyncio.timeout(60):
+        while not condition():  # noqa: ASYNC110
+            await asyncio.sleep(0.005)
+
+
 def call_blocking(function, /, *args, **kwargs):
     return function(*args, **kwargs)
 

@@ -1,15 +1,21 @@
-// The test server's client for Node: the twin of site.py, with every query a method to await.
+// The test server's client for Node: like site.py, with every query a method to await.
 
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 
 export const ROOT = resolve(import.meta.dirname, "../..");
+const PYTHON = join(ROOT, ".venv/bin/python");
+
+/** Run the project's Python to its end, and give what it printed. */
+export function runPython(...args) {
+  return execFileSync(PYTHON, args, { cwd: ROOT, encoding: "utf8" });
+}
 
 /** Run a server module in the project's Python, and wait for the first line it prints. */
 export async function startPython(module, ...args) {
-  const child = spawn(join(ROOT, ".venv/bin/python"), ["-m", module, ...args], {
+  const child = spawn(PYTHON, ["-m", module, ...args], {
     cwd: ROOT,
     stdio: ["pipe", "pipe", "inherit"],
   });
@@ -44,10 +50,6 @@ class Site {
     return `${this.origin}/${path}`;
   }
 
-  otherUrl(path = "") {
-    return `${this.otherOrigin}/${path}`;
-  }
-
   async requests() {
     return (await this.#send("traffic")).requests;
   }
@@ -60,10 +62,6 @@ class Site {
     return (await this.#send("traffic")).active;
   }
 
-  async peak() {
-    return (await this.#send("traffic")).peak;
-  }
-
   waitIdle(timeout = 5) {
     return this.#send("wait_idle", { timeout });
   }
@@ -74,10 +72,6 @@ class Site {
 
   reset() {
     return this.#send("reset");
-  }
-
-  expire() {
-    return this.#send("expire");
   }
 
   close() {

@@ -6,9 +6,12 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection, IncompleteRead
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
+
+from tests.support.server import link
 
 pytestmark = pytest.mark.native
 
@@ -163,7 +166,18 @@ def test_connections_share_the_bandwidth(site, tmp_path):
     started = time.monotonic()
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(get, [site.url("big")] * 4))
-    ideal = 0.2 + 4 * 8 / 100
     # A busy machine can only make it slower.
-    assert ideal <= time.monotonic() - started < 3 * ideal
+    assert time.monotonic() - started >= 0.2 + 4 * 8 / 100
     assert site.peak == 4
+
+
+def test_the_link_loses_no_time_to_senders_that_wake_late(monkeypatch):
+    def oversleep(seconds):
+        clock.now += seconds + 0.005
+
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now, sleep=oversleep)
+    monkeypatch.setattr(link, "time", clock)
+    wire, turn = link.Link(), link.turn_size(100)
+    for _ in range(4_000_000 // turn):
+        wire.carry(turn, 100, ready_at=0.2)
+    assert clock.now == pytest.approx(0.2 + 4 * 8 / 100, abs=0.006)

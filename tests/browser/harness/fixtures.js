@@ -1,11 +1,10 @@
 // Playwright's `test`, with the test server and booted interpreters as fixtures.
 
-import { execFileSync } from "node:child_process";
 import { existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { test as base } from "@playwright/test";
-import { ROOT, startServer } from "../../support/site.js";
+import { ROOT, runPython, startServer } from "../../support/site.js";
 import { findFirefox, launchFirefox } from "./firefox.js";
 
 export { expect } from "@playwright/test";
@@ -57,11 +56,12 @@ class Interpreter {
 }
 
 /** A fixture: a folder that lasts for the run, filled by a Python module. */
-function writtenBy(module) {
-  async function provide({ server }, use) {
+export function writtenBy(module) {
+  // biome-ignore lint/correctness/noEmptyPattern: Playwright reads the pattern for dependencies
+  async function provide({}, use) {
     const directory = mkdtempSync(join(tmpdir(), "onnxfs-"));
-    execFileSync(join(ROOT, ".venv/bin/python"), ["-m", module, directory], { cwd: ROOT });
-    await use({ directory, url: (await server.serve(directory)).url() });
+    runPython("-m", module, directory);
+    await use(directory);
     rmSync(directory, { recursive: true });
   }
   return [provide, { scope: "worker" }];
@@ -79,7 +79,13 @@ export const test = base.extend({
     { scope: "worker" },
   ],
   repository: [async ({ server }, use) => use(await server.serve(ROOT)), { scope: "worker" }],
-  samples: writtenBy("tests.storage.samples"),
+  sampleFolder: writtenBy("tests.storage.samples"),
+  samples: [
+    async ({ server, sampleFolder: directory }, use) =>
+      use({ directory, url: (await server.serve(directory)).url() }),
+    { scope: "worker" },
+  ],
+  models: writtenBy("tests.remote.models"),
   giant: writtenBy("tests.storage.giant"),
   // Playwright starts a new worker after a failure, so a broken interpreter is never reused.
   // biome-ignore lint/correctness/noEmptyPattern: as above
@@ -132,12 +138,16 @@ export const test = base.extend({
 /** The folder that holds `model.onnx`, and `describe` of each initializer by name. */
 export function realModel(name, layout = "single") {
   const folder = prepared(name, "run `make models`");
-  return { directory: join(folder, layout), expected: readJson(join(folder, "ready.json")) };
+  return { directory: join(folder, layout), expected: readJson(folder, "ready.json") };
 }
 
-/** The folder that holds `onnx-backend` and `mnist-external`. */
-export function publicCorpus() {
-  return prepared("corpus", "set ONNXFS_CORPUS");
+/** The folder that holds `mnist.onnx` and its data file. */
+export function mnistFolder() {
+  return join(prepared("corpus", "set ONNXFS_CORPUS"), "mnist-external");
+}
+
+export async function mnist(serve) {
+  return (await serve(mnistFolder())).url("mnist.onnx");
 }
 
 function prepared(name, remedy) {
@@ -147,11 +157,12 @@ function prepared(name, remedy) {
 }
 
 function hasOnnxWheels() {
-  return "onnx" in readJson(join(ROOT, "build/pyodide/pyodide-lock.json")).packages;
+  return "onnx" in readJson("build/pyodide/pyodide-lock.json").packages;
 }
 
-function readJson(path) {
-  return JSON.parse(readFileSync(path, "utf8"));
+/** A relative path starts at the repository. */
+export function readJson(...path) {
+  return JSON.parse(readFileSync(resolve(ROOT, ...path), "utf8"));
 }
 
 /** Skip for want of an optional input, unless this run is meant to have them all. */
