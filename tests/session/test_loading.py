@@ -7,6 +7,7 @@ from onnx import TensorProto, helper
 import onnxfs
 from tests.session import models
 from tests.session.models import check, model_of, node, write
+from tests.support import encoding
 
 
 @pytest.mark.parametrize("start", [None, 0, 1], ids=["inline", "external", "misaligned"])
@@ -103,6 +104,18 @@ class TestNothingReachesTheRuntime:
         data.write_bytes(data.read_bytes()[:-1])
         with onnxfs.open(path) as model, pytest.raises(onnxfs.FormatError, match="truncated"):
             model.session(ort=Untouchable())
+
+
+def test_a_subgraph_s_weights_past_two_gibibytes_are_refused_unread(tmp_path, call):
+    size = 2 << 30
+    weight = encoding.tensor("w", encoding.UINT8, [size], encoding.external("weights.bin"))
+    with (tmp_path / "weights.bin").open("wb") as data:
+        data.truncate(size)
+    content = encoding.model(encoding.nested(1, encoding.field(5, weight)))
+    with onnxfs.open(content, base=tmp_path) as model:
+        with pytest.raises(onnxfs.LimitError, match=r"2,147,483,\d+ bytes.*to the main graph"):
+            call(model.session, ort=Untouchable())
+        assert model.stats.bytes < 1024
 
 
 @pytest.mark.parametrize("attributes", [{"embed_mode": 0}, {"onnx_model_filename": "other.onnx"}])
