@@ -64,7 +64,7 @@ def test_a_data_file_or_folder_is_no_destination(path):
         onnxfs.save(version(2), f"{path}.data")
     with pytest.raises(FileExistsError, match="is a folder"):
         onnxfs.save(version(2), path.parent)
-    with pytest.raises(ValueError, match="is a folder. Name the file"):
+    with pytest.raises(ValueError, match=r"is a folder\. Name the file"):
         onnxfs.save(version(2), f"{path.parent}/")
     with pytest.raises(ValueError, match="cannot name a model file"):
         onnxfs.save(version(2), f"{path.parent}/..")
