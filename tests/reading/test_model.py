@@ -110,3 +110,19 @@ def test_to_onnx_without_weights_refers_to_them(path, weight, call):
     with onnxfs.open(proto, base=path.parent) as again:
         assert again.files == ["m.onnx", "m.data"]
         assert all(np.array_equal(array, weight) for array in again.read(again.tensors).values())
+
+
+@pytest.mark.needs_onnx
+def test_an_external_tensor_without_a_location_is_not_exported():
+    import onnx
+
+    lost = onnx.TensorProto(name="a", dims=[4], data_type=1, data_location=1)
+    proto = onnx.ModelProto(graph={"initializer": [lost]})
+    with pytest.raises(onnxfs.ContainmentError, match="'a'"):
+        onnxfs.open(proto).to_onnx()
+
+
+def test_verify_reports_a_damaged_signature():
+    empty_graph, damaged_opset = b"\x3a\x00", b"\x42\x04\x0a\x7f\x10\x12"
+    (problem,) = onnxfs.open(empty_graph + damaged_opset).verify()
+    assert isinstance(problem, onnxfs.FormatError)

@@ -185,3 +185,10 @@ def test_a_name_on_the_hub_needs_a_file(hub):
 def test_a_malformed_endpoint_spares_other_hosts(serve, tmp_path, small, monkeypatch):
     monkeypatch.setenv("HF_ENDPOINT", "no scheme")
     load(serve(tmp_path).url("model.onnx"), small)
+
+
+def test_a_base_that_lost_its_scheme_keeps_its_secrets(tmp_path):
+    publish(tmp_path, random_weights({"w": (9,)}), "w.data")
+    with pytest.raises(onnxfs.MissingDataError, match="A URL starts with") as caught:
+        onnxfs.load_weights(tmp_path / "model.onnx", base="user:SECRET@host.invalid/dir?sig=SECRET")
+    assert "SECRET" not in str(caught.value)

@@ -176,3 +176,14 @@ def test_the_default_cache_and_clearing_it(serve, tmp_path, cache, single, monke
     assert {path.relative_to(cache).parts[0] for path in entries(cache)} == {"onnxfs-v1"}
     call(onnxfs.clear_cache)
     assert [path.name for path in cache.rglob("*") if path.is_file()] == ["notes.txt"]
+
+
+def test_loading_a_partly_cached_model_takes_few_requests(serve, tmp_path, cache):
+    expected = publish(tmp_path, random_weights({f"w{n}": (80_000,) for n in range(40)}))
+    site = serve(tmp_path)
+    with onnxfs.open(site.url("model.onnx"), cache=cache) as model:
+        model.read(list(expected)[:20])
+    site.reset()
+    load(site.url("model.onnx"), expected, cache=cache)
+    assert len(site.requests) <= 3
+    assert site.bytes_sent < 21 * 320_000

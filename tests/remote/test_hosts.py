@@ -83,7 +83,7 @@ def test_a_short_body_is_completed(serve, tmp_path, external):
         ({"headers": {"Content-Range": "items 0-1/2"}}, "cannot be trusted"),
         ({"cut": {"after": 0, "times": None}}, "connection broke"),
         ({"endless": True}, "more than the range"),
-        ({"redirect": "loop"}, "redirects more than"),
+        ({"redirect": "loop"}, "redirects 10 times or more"),
         ({"ignore_range": True, "headers": {"Content-Encoding": "compress"}}, "compressed with"),
         ({"fail": {"status": 500, "times": None}}, "keeps giving HTTP 500"),
         ({"fail": {"status": 429, "headers": {"Retry-After": "900"}}}, "wait of 900 s"),

@@ -6,6 +6,7 @@ import pytest
 import onnxfs
 from tests.remote.hosts import load
 from tests.remote.models import assert_same, publish, random_weights
+from tests.support.encoding import FLOAT, external, model_of, tensor
 
 
 def test_listing_touches_no_data_file(serve, tmp_path, external):
@@ -73,3 +74,18 @@ def test_a_connection_is_reused(serve, tmp_path, external):
     with onnxfs.open(site.url("model.onnx")) as model:
         read_rows(model, external)
     assert len({request.connection for request in site.requests}) == 1
+
+
+@pytest.mark.filterwarnings("ignore:.*ranges")
+@pytest.mark.parametrize("ignore_range", [False, True])
+def test_tied_weights_cross_the_network_once(serve, tmp_path, ignore_range):
+    values = np.arange(500_000, dtype=np.float32)
+    (tmp_path / "w.bin").write_bytes(values.tobytes())
+    tied = [tensor(name, FLOAT, values.shape, external("w.bin")) for name in "ab"]
+    (tmp_path / "model.onnx").write_bytes(model_of(*tied))
+    site = serve(tmp_path, ignore_range=ignore_range)
+    first, second = onnxfs.load_weights(site.url("model.onnx")).values()
+    assert np.array_equal(first, values)
+    assert np.array_equal(second, values)
+    assert not np.shares_memory(first, second)
+    assert sum(request.path.endswith("w.bin") for request in site.requests) == 1

@@ -115,3 +115,46 @@ def test_permissions_are_ordinary_and_a_private_model_stays_private(path):
     assert modes() == {stat.S_IMODE(path.with_name("ordinary").stat().st_mode)}
     path.chmod(0o600)
     assert modes() == {0o600}
+
+
+@pytest.mark.parametrize("embed", [False, True])
+def test_the_data_of_an_input_from_elsewhere_is_left(path, tmp_path, embed):
+    onnxfs.save(version(1), path)
+    graph = shutil.copy(path, tmp_path / "graph.onnx")
+    zeros = {"w0": np.zeros(1000, np.float32)}
+    with onnxfs.open(graph, base=path.parent) as model:
+        onnxfs.save(model, path, replace=zeros, embed=embed)
+    assert (onnxfs.load_weights(path)["w0"] == 0).all()
+    assert (onnxfs.load_weights(graph, base=path.parent)["w0"] == 1).all()
+
+
+def test_an_inputs_data_in_a_sub_folder_is_no_destination(tmp_path):
+    (tmp_path / "sub").mkdir()
+    top = tmp_path / "top.onnx"
+    onnx.save(version(1), top, save_as_external_data=True, location="sub/w.bin")
+    with pytest.raises(FileExistsError, match=r"holds the data of 'top\.onnx'"):
+        onnxfs.save(top, tmp_path / "sub" / "w.bin")
+    assert version_at(top) == 1
+
+
+def test_an_input_named_like_the_new_data_is_left(tmp_path):
+    onnx.save(version(1), tmp_path / "net.data", format="protobuf")
+    onnxfs.save(tmp_path / "net.data", tmp_path / "net")
+    assert (onnxfs.load_weights(tmp_path / "net.data")["w0"] == 1).all()
+
+
+@pytest.mark.parametrize("embed", [False, True])
+def test_an_edited_proto_is_saved_over_the_files_it_refers_to(path, embed):
+    onnxfs.save(version(1), path, embed=embed)
+    with onnxfs.open(path) as model:
+        proto = model.to_onnx(weights=False)
+    with onnxfs.open(proto, base=path.parent) as edited:
+        onnxfs.save(edited, path)
+    assert version_at(path) == 1
+    assert listing(path.parent) == PAIR
+
+
+@pytest.mark.parametrize("pasted", ['"{}"', " {}\n", "file://{}"])
+def test_a_pasted_path_is_the_file_that_open_would_take(path, pasted):
+    onnxfs.save(version(1), pasted.format(path))
+    assert version_at(path) == 1

@@ -20,7 +20,7 @@ def shareable(address: str) -> str:
 def models_among(names: Collection[str]) -> list[str]:
     """The .onnx files. A file that comes alone is taken for a model whatever its name."""
     paths = map(PurePosixPath, sorted(names))
-    models = [str(p) for p in paths if p.suffix.lower() == ".onnx" and p.name[0] != "."]
+    models = [str(p) for p in paths if p.suffix.lower() == ".onnx" and p.name[:2] != "._"]
     return list(names) if len(names) == 1 else models
 
 

@@ -18,7 +18,7 @@ from onnxfs._plans.files import Files
 from onnxfs._plans.read import read_arrays
 from onnxfs._plans.scan import refusal
 from onnxfs._storage.meter import Stats
-from onnxfs._vocabulary.errors import Error, quote
+from onnxfs._vocabulary.errors import Error, nearest, quote
 from onnxfs._vocabulary.memory import Array
 from onnxfs._vocabulary.steps import Plan, T
 
@@ -247,9 +247,6 @@ class Model:
 
 
 def _no_such_tensor(key: object, keys: Iterable[str]) -> KeyError:
-    from difflib import get_close_matches
-    from itertools import islice
-
-    near = get_close_matches(str(key), list(islice(keys, 2000)), n=1)
-    hint = f" Did you mean {quote(near[0])}?" if near else ""
+    near = nearest(str(key), keys)
+    hint = f" Did you mean {quote(near)}?" if near else ""
     return KeyError(f"The model has no tensor {quote(str(key))}.{hint}")

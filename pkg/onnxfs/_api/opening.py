@@ -84,6 +84,11 @@ def clear_cache(cache: bool | PathLike = True) -> Plan[None]:
 clear_cache_async = twin(clear_cache)
 
 
+def is_proto(value: object) -> bool:
+    # Whoever holds a ModelProto has imported onnx already.
+    return isinstance(value, getattr(sys.modules.get("onnx"), "ModelProto", ()))
+
+
 def _request(
     source: Any, base: PathLike | None, files: Any, progress: ProgressOption, options: Options
 ) -> load.Request:
@@ -92,8 +97,7 @@ def _request(
 
         progress = ProgressBar()
     meter = Meter(progress or None)
-    # Whoever holds a ModelProto has imported onnx already.
-    if isinstance(source, getattr(sys.modules.get("onnx"), "ModelProto", ())):
+    if is_proto(source):
         from onnxfs._api.proto_source import ProtoSource
 
         source = ProtoSource(source, meter)

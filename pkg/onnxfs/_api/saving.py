@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from functools import cache, partial
@@ -132,7 +131,7 @@ def _deliver(
             try:
                 return (yield from _deliver(model, names, policy, replace, deliver))
             except MissingDataError as error:
-                if isinstance(given, getattr(sys.modules.get("onnx"), "ModelProto", ())):
+                if opening.is_proto(given):
                     raise _unloaded(model) from error
                 raise
     files = given._files

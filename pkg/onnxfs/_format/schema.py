@@ -79,6 +79,7 @@ class NodeTag:
 
 class AttributeTag:
     NAME = tag_of(1)
+    INTEGER = tag_of(3, VARINT)
     LISTS = frozenset({tag_of(7, FIXED32), tag_of(8, VARINT), tag_of(9)})
     """One of its `floats`, `ints` or `strings`."""
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from onnxfs import Model, Tensor
 from onnxfs._fronts import wording
+from onnxfs._vocabulary.errors import printable
 
 if TYPE_CHECKING:
     from onnxfs import Summary
@@ -128,5 +129,5 @@ def _note(text: str) -> str:
 
 def _text(text: str) -> str:
     """The only way in for a model's text. MathJax leaves `code` alone, so `$` stays a dollar."""
-    safe = escape(wording.printable(wording.shorten(text, _LONGEST_TEXT)))
+    safe = escape(printable(wording.shorten(text, _LONGEST_TEXT)))
     return f'<code style="{_TEXT}">{safe}</code>'

@@ -9,13 +9,6 @@ from onnxfs import Model, Tensor, ValueInfo
 _UNITS = ("kB", "MB", "GB", "TB", "PB", "EB")
 
 
-def printable(text: str) -> str:
-    """`text` on one line, with control and invisible characters spelled as escapes."""
-    if text.isprintable():
-        return text
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
-
-
 def byte_size(count: int) -> str:
     """Such as `512 B` or `46.9 MB`."""
     if count < 1000:

@@ -15,7 +15,7 @@ from onnxfs._format.external import encode_reference
 from onnxfs._format.records import Record
 from onnxfs._format.rewrite import Chunk, Edit, inline, rewrite
 from onnxfs._format.schema import AttributeTag, ModelTag
-from onnxfs._format.wire import SHORT, VALUE, VARINT, encode_header, tag_of
+from onnxfs._format.wire import SHORT, VALUE, encode_header
 from onnxfs._plans.assemble import Extract, Part, assemble, length_of, resolve
 from onnxfs._plans.files import Files
 from onnxfs._storage.source import Source
@@ -30,8 +30,7 @@ _WORTH_TRACING = 64 * KIB
 _PREAMBLE = encode_header(ModelTag.IR_VERSION, 0) * 4
 """Overridden by the model's own. With "ORTM" at byte 4, a stub would be read as another format."""
 
-_INTEGER = tag_of(3, VARINT)
-_ATTRIBUTE = {AttributeTag.NAME: VALUE, _INTEGER: VALUE}
+_ATTRIBUTE = {AttributeTag.NAME: VALUE, AttributeTag.INTEGER: VALUE}
 
 
 class Shard(NamedTuple):
@@ -176,4 +175,6 @@ def _refuse_context_files(catalog: Catalog) -> None:
 def _names_a_file(catalog: Catalog, attribute: Site) -> bool:
     values = {field[0]: field[4] for field in catalog.fields(attribute, _ATTRIBUTE)}
     name = values.get(AttributeTag.NAME)
-    return name == b"onnx_model_filename" or (name == b"embed_mode" and values.get(_INTEGER) != 1)
+    return name == b"onnx_model_filename" or (
+        name == b"embed_mode" and values.get(AttributeTag.INTEGER) != 1
+    )

@@ -94,7 +94,7 @@ def read_run(number: int, run: list[Piece]) -> bool:
 
 
 def read_bytes(number: int, offset: int, length: int) -> bytes:
-    """Up to `length` bytes, fewer only where the file ends."""
+    """`length` bytes, or none if the file ends first."""
     if hasattr(os, "pread") and len(data := os.pread(number, length, offset)) == length:
         return data
     buffer = bytearray(length)

@@ -28,7 +28,7 @@ def try_lock(path: str, held: ExitStack) -> bool:
 
 
 def _lock_between_processes(path: str, held: ExitStack) -> bool:
-    if sys.platform == "win32":
+    if sys.platform == "win32":  # Spelled out, as type checkers know no other test for it.
         return True
     import fcntl
 

@@ -5,16 +5,14 @@ from __future__ import annotations
 import os
 import posixpath
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
-from onnxfs._vocabulary.errors import ContainmentError, MissingDataError, quote
+from onnxfs._vocabulary.errors import ContainmentError, MissingDataError, nearest, quote
 
 _ROOTED = re.compile(r"/|[^/]:|[A-Za-z][A-Za-z0-9+.-]+:/")
 """An absolute or UNC path, a drive letter, or a URL."""
 
-_MOST_COMPARED = 2000
 _MOST_SUGGESTIONS = 10
-_LONGEST_NAME = 255
 
 
 def tidy(name: str) -> str:
@@ -59,12 +57,6 @@ class Suggestions:
         else:
             remedy = "Put it beside the model, or say where it is with base= or files=."
         return MissingDataError(f"the data file is not in {place}. {remedy}")
-
-
-def nearest(name: str, names: Sequence[str]) -> str | None:
-    from difflib import get_close_matches
-
-    return next(iter(get_close_matches(name[-_LONGEST_NAME:], names[:_MOST_COMPARED], n=1)), None)
 
 
 def list_folder(path: str) -> list[str]:

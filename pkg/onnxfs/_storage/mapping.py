@@ -12,7 +12,7 @@ import numpy as np
 
 from onnxfs._storage import platform
 from onnxfs._storage.descriptors import READ_FLAGS, Descriptor, read_run
-from onnxfs._vocabulary.errors import UnsupportedError, changed
+from onnxfs._vocabulary.errors import SourceChangedError, UnsupportedError
 from onnxfs._vocabulary.memory import allocate
 
 
@@ -73,7 +73,7 @@ class MappedFile:
             if data is None:
                 data = allocate(length)
                 if length and not read_run(number, [(self.offset, data)]):
-                    raise changed("The mapped file")
+                    raise SourceChangedError("The file shrank while it was read. Map it again.")
         was_locked = self._is_locked
         self.unlock()
         self._data = data.toreadonly()

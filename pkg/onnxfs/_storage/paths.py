@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterable
 
 from onnxfs._storage import platform
-from onnxfs._storage.location import list_folder, nearest
-from onnxfs._vocabulary.errors import FormatError, MissingDataError, quote
+from onnxfs._storage.location import list_folder
+from onnxfs._vocabulary.errors import FormatError, MissingDataError, nearest, quote
 
 _PASTED_WITH = " \t\r\n\"'`<>\u00a0\u200b\u2018\u2019\u201c\u201d\u202a\u202c\ufeff"
 """Blanks, quotes, and the invisible marks that Windows Explorer puts around a path."""

@@ -49,7 +49,7 @@ _NUMPY_TYPES = (
     DataType(14, "complex64", "complex64", 64, "float_data"),
     DataType(15, "complex128", "complex128", 128, "double_data"),
 )
-_ML_TYPES = (
+ML_TYPES = (
     DataType(16, "bfloat16", "bfloat16", 16, "int32_data"),
     DataType(17, "float8_e4m3fn", "float8e4m3fn", 8, "int32_data"),
     DataType(18, "float8_e4m3fnuz", "float8e4m3fnuz", 8, "int32_data"),
@@ -67,7 +67,7 @@ _ML_TYPES = (
 STRING = DataType(8, "string", "string", 0, "string_data")
 UNDEFINED = DataType(0, "undefined", "undefined", 0, "")
 
-_BY_CODE = {type_.code: type_ for type_ in (*_NUMPY_TYPES, *_ML_TYPES, STRING, UNDEFINED)}
+_BY_CODE = {type_.code: type_ for type_ in (*_NUMPY_TYPES, *ML_TYPES, STRING, UNDEFINED)}
 BY_NAME = {type_.name: type_ for type_ in _BY_CODE.values()}
 
 
@@ -83,7 +83,7 @@ def to_numpy(type_: DataType) -> np.dtype[Any]:
         return np.dtype(object)
     if type_ in _NUMPY_TYPES:
         return np.dtype(type_.name).newbyteorder("<")
-    if type_ in _ML_TYPES:
+    if type_ in ML_TYPES:
         ml_dtypes = require("ml_dtypes", f"An array of {type_.name}")
         dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, type_.name))
         return dtype

@@ -1,8 +1,11 @@
 """What can go wrong. Each error is also the builtin that a caller would think to catch."""
 
+from collections.abc import Iterable
+from itertools import islice
 from typing import Self
 
 _LONGEST_QUOTE = 200
+_MOST_COMPARED = 2000
 
 
 class Error(Exception):
@@ -44,6 +47,21 @@ class UnsupportedError(Error, NotImplementedError):
 def quote(text: str) -> str:
     """Text from a model or a host, made safe for a message: escaped and of bounded length."""
     return repr(text[:_LONGEST_QUOTE]) + ("..." if len(text) > _LONGEST_QUOTE else "")
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with control and invisible characters spelled as escapes."""
+    if text.isprintable():
+        return text
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def nearest(name: str, names: Iterable[str]) -> str | None:
+    """What a mistyped name may have meant. Comparing is slow, so it is bounded."""
+    from difflib import get_close_matches
+
+    matches = get_close_matches(name[-_LONGEST_QUOTE:], list(islice(names, _MOST_COMPARED)), n=1)
+    return matches[0] if matches else None
 
 
 def changed(label: str) -> SourceChangedError:

@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from onnxfs._api.model import Model
 
 _BORROW = "session.use_external_initializer_file_buffers_directly"
-_FIRST_TYPE_BEYOND_NUMPY = dtypes.BY_NAME["bfloat16"].code
 
 
 def load(
@@ -79,7 +78,7 @@ class NativeEngine:
         self._beyond_numpy = {
             arg.name: type_
             for arg in (*self.inputs, *self.overridable, *self.outputs)
-            if (type_ := TENSOR_TYPES.get(arg.type)) and type_.code >= _FIRST_TYPE_BEYOND_NUMPY
+            if (type_ := TENSOR_TYPES.get(arg.type)) and type_ in dtypes.ML_TYPES
         }
 
     def run(self, names: Sequence[str], feeds: dict[str, Any], options: Any) -> Plan[list[Any]]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from onnxfs._api.runtime.engine import trivial_model
+from onnxfs._format.trivial import trivial_model
 from onnxfs._vocabulary.errors import quote
 
 _BUILT_IN_DOMAINS = frozenset(

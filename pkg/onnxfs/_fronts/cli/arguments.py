@@ -80,7 +80,7 @@ def _convert(command: ArgumentParser) -> None:
     for option, purpose in (
         ("--size-threshold", "tensors of this size or more go to a data file (default: 1KiB)"),
         ("--alignment", "large tensors start at a multiple of this (default: 4KiB)"),
-        ("--align-threshold", "the size from which a tensor is large (default: 1MiB)"),
+        ("--align-threshold", "the size above which a tensor is large (default: 1MiB)"),
         ("--max-shard-size", "split the data into files of at most this size, such as 2GB"),
     ):
         add(option, type=_size, default=SUPPRESS, metavar="SIZE", help=purpose)

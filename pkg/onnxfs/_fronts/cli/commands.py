@@ -12,6 +12,7 @@ import onnxfs
 from onnxfs import Model, Tensor
 from onnxfs._fronts import wording
 from onnxfs._fronts.cli.terminal import Bar, Exit, UsageError, table
+from onnxfs._vocabulary.errors import printable
 
 _LONGEST_VALUE = 200
 _LAYOUT_OPTIONS = ("embed", "size_threshold", "alignment", "align_threshold", "max_shard_size")
@@ -57,7 +58,7 @@ def verify(model: Model, _: Namespace, __: Bar) -> Report:
     data = [{"error": type(problem).__name__, "message": str(problem)} for problem in problems]
     if not problems:
         return Report(data, [f"No problems in {wording.counted(len(model.tensors), 'tensor')}."])
-    lines = [wording.printable(str(problem)) for problem in problems]
+    lines = [printable(str(problem)) for problem in problems]
     return Report(data, [*lines, f"{wording.counted(len(problems), 'problem')}."], Exit.BAD_MODEL)
 
 

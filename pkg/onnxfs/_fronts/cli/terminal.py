@@ -11,7 +11,7 @@ from enum import IntEnum
 from typing import Any
 
 from onnxfs import ContainmentError, Progress
-from onnxfs._fronts.wording import printable
+from onnxfs._vocabulary.errors import printable
 
 _WIDEST_PADDING = 60
 _BAR_DELAY_SECONDS = 0.2

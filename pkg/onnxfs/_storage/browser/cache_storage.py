@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from time import time
 from typing import Any, NoReturn
 
@@ -26,10 +27,8 @@ class BrowserStore:
         async def open_group() -> list[str]:
             js_cache = await js.caches.open(_PREFIX + group)
             names = await _names(js_cache)
-            try:
+            with suppress(JsException):  # A full cache can still be read.
                 await js_cache.put(_KEY + _LAST_USED, js.Response.new(str(time())))
-            except JsException:  # A full cache can still be read.
-                return names
             return names
 
         return _step(open_group)

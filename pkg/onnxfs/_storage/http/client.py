@@ -198,7 +198,7 @@ class Route:
                 return reply
             reply.close()
             hop = self._next_hop(hop, location)
-        raise TransportError(f"{self._label} redirects more than {_MOST_REDIRECTS} times.")
+        raise TransportError(f"{self._label} redirects {_MOST_REDIRECTS} times or more.")
 
     def _next_hop(self, hop: Address, location: str) -> Address:
         try:

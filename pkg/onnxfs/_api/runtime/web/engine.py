@@ -13,9 +13,10 @@ import js
 import numpy as np
 from pyodide.ffi import JsException, to_js
 
-from onnxfs._api.runtime.engine import EngineError, NodeArg, trivial_model
+from onnxfs._api.runtime.engine import EngineError, NodeArg
 from onnxfs._format.packing import from_array, to_array
 from onnxfs._format.signature import ValueInfo
+from onnxfs._format.trivial import trivial_model
 from onnxfs._plans.handoff import Shard, fill, lay_out
 from onnxfs._storage.browser import host
 from onnxfs._storage.browser.blob import BlobSource
