@@ -39,7 +39,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("--section", action="append", choices=SECTIONS)
     parser.add_argument("--only", default="", help="a pattern for 'job: input', such as 'list: k'")
-    parser.add_argument("--samples", type=int, default=5)
+    parser.add_argument("--samples", type=int, default=3)
     parser.add_argument("--model", type=Path, action="append", help="list this file over the links")
     options = parser.parse_args()
     # In a process of its own: memory that it freed would be reused by the forked samples.
@@ -58,8 +58,7 @@ def _section(section: str, options: argparse.Namespace, control_url: str) -> Ite
         for job, names in chosen.items():
             for name in names:
                 if re.search(options.only, f"{job}: {name}"):
-                    samples = min(options.samples, 3) if name == inputs.HUGE else options.samples
-                    yield measure(job, name, samples)
+                    yield measure(job, name, options.samples)
 
     repository = Site.serve(control_url, ROOT)
     if section == "native":
@@ -68,7 +67,7 @@ def _section(section: str, options: argparse.Namespace, control_url: str) -> Ite
     if section == "links":
         paths = {path.stem: path for path in options.model or ()} or links.single_files()
         chosen = {name: path for name, path in paths.items() if re.search(options.only, name)}
-        return links.table(control_url, chosen, Host("chromium", repository), 3)
+        return links.table(control_url, chosen, Host("chromium", repository), options.samples)
     if section == "import":
         return _imports(Host("node", repository), options.samples)
     measured = rows(Host(section, repository).measure, PYODIDE_ROWS)

@@ -18,19 +18,22 @@ from tests.support.site import Site
 LINKS = [(40, 100), (5, 1000), (150, 20)]
 """Milliseconds of latency, and Mbit/s."""
 
-_SAMPLE_SECONDS = 3
+_SAMPLE_SECONDS = 2
+_LONG_SECONDS = 30
+"""A listing that goes with so long a download is timed once: the link sets its time."""
 
 
 def table(control_url: str, paths: dict[str, Path], chromium: Host, samples: int) -> Iterator[str]:
-    yield line(["Link", "Model", "Download", "Native", "Chromium", "Every weight"])
+    yield line(["Link", "Model", "Download", "Native", "Chromium", "`load_weights`"])
     yield line(["---", "---", *["--:"] * 4])
     for latency_ms, mbit in LINKS:
         for name, path in paths.items():
             site = Site.serve(control_url, path.parent, latency_ms=latency_ms, mbit=mbit)
             url, size = site.url(path.name), path.stat().st_size
             download = _download_seconds(url, size, mbit)
-            native = [asyncio.run(time_listing(url)) for _ in range(samples)]
-            browser = chromium.call("listings", url=url, samples=samples)
+            runs = samples if download < _LONG_SECONDS else 1
+            native = [asyncio.run(time_listing(url)) for _ in range(runs)]
+            browser = chromium.call("listings", url=url, samples=runs)
             cells = [_cell(found, download, size) for found in (native, browser)]
             share = f"{download / _load_seconds(url):.0%}" if download < 8 else ""
             yield line(
@@ -59,8 +62,7 @@ def _download_seconds(url: str, size: int, mbit: int) -> float:
 
 def _load_seconds(url: str) -> float:
     started = perf_counter()
-    with onnxfs.open(url) as model:
-        model.read(model.tensors)
+    onnxfs.load_weights(url)
     return perf_counter() - started
 
 

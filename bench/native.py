@@ -5,6 +5,7 @@ contender and is not how a model gets loaded.
 """
 
 import asyncio
+import gc
 import os
 import pickle
 import re
@@ -93,6 +94,7 @@ async def _sample(job: str, contender: str, warm_up: Case, case: Case) -> Result
             await run(warm_up)
     # A virtual machine hands idle memory back to its host, and whoever ran first would pay for it.
     np.ones(min(3 * sum(Path(file).stat().st_size for file in case.files), 8 << 30), np.uint8)
+    gc.freeze()  # Nor is a collection of all that the peers' imports left on the heap.
     Path("/proc/self/clear_refs").write_text("5")
     before = _resident("VmRSS")
     started = perf_counter()

@@ -16,6 +16,8 @@ from safetensors import safe_open
 
 from bench.work import ROWS, Case, with_onnx
 
+onnxruntime.set_default_logger_severity(3)  # It would warn of each unused weight.
+
 READS = ("list", "one tensor", "slice", "every tensor")
 
 

@@ -17,6 +17,7 @@ from onnxfs._vocabulary.limits import MAX_DEPTH, MAX_KEYS, MAX_MESSAGES, MAX_TEN
 
 _LINK_TAGS = {kind: dict.fromkeys(links, SPAN) for kind, links in LINKS.items()}
 _NODE = dict.fromkeys((NodeTag.INPUT, NodeTag.OUTPUT, NodeTag.OP_TYPE, NodeTag.DOMAIN), VALUE)
+_OP_TYPE = {NodeTag.OP_TYPE: VALUE}
 _EXTERNAL_MARK = b"location"
 """No external tensor can be written without these bytes."""
 
@@ -115,6 +116,11 @@ class Catalog:
     def fields(self, site: Site, wanted: Mapping[int, int]) -> list[Field]:
         """The wanted fields of the message at `site`."""
         return self.outline.merged(site.occurrences, wanted, MAX_MESSAGES)
+
+    def op_type(self, site: Site) -> str:
+        """Much quicker than `node`, to tell whether the rest of one is worth decoding."""
+        found = self.fields(site, _OP_TYPE)
+        return text(found[-1][4]) if found else ""
 
     def node(self, site: Site) -> Node:
         """The operator at a site of kind "Node"."""

@@ -59,7 +59,9 @@ class Layout:
         self._shared: dict[object, _Slot] = {}
         self._end = 0
         self._zeros = memoryview(b"")
-        kept = set() if policy.embed else must_stay_inline(catalog)
+        large = [e for e in catalog.entries if e.record.nbytes >= max(policy.size_threshold, 1)]
+        large = [] if policy.embed else large
+        movable = {entry.record for entry in large} - must_stay_inline(catalog, large)
         for entry in catalog.entries:
             record = entry.record
             values: Chunk = replacements.get(record, record)
@@ -67,10 +69,10 @@ class Layout:
                 if record.location is None and _is_opaque(record):
                     continue
                 self.needed.append(record)
-            if policy.embed or record in kept or record.nbytes < max(policy.size_threshold, 1):
-                self._keep_inline(entry, values)
-            else:
+            if record in movable:
                 self._external.append((entry, self._slot(record, values)))
+            else:
+                self._keep_inline(entry, values)
 
     def model(self, names: Sequence[str]) -> list[Chunk]:
         """The model file, when the shards have these names."""

@@ -6,10 +6,10 @@ Shape inference fails on an external tensor whose values it wants, however large
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
-from onnxfs._format.catalog import Catalog, Node, Site
+from onnxfs._format.catalog import Catalog, Entry, Node, Site
 from onnxfs._format.records import Record
 from onnxfs._format.schema import FunctionTag
 from onnxfs._format.wire import VALUE, text
@@ -76,15 +76,17 @@ _Use: TypeAlias = tuple[_Scope, str]
 _Definition: TypeAlias = tuple[int, str]
 
 
-def must_stay_inline(catalog: Catalog) -> set[Record]:
-    """Strings, tensors that shape inference may read, and all but initializers and Constants.
+def must_stay_inline(catalog: Catalog, entries: Sequence[Entry]) -> set[Record]:
+    """Of these: strings, what shape inference may read, and all but initializers and Constants.
 
     The last are parts of sparse tensors, training state and other attributes, which onnx or
     ONNX Runtime does not look for in a data file.
     """
+    if not entries:
+        return set()
     flow = _Flow(catalog)
     inline = set()
-    for _, record, site in catalog.entries:
+    for _, record, site in entries:
         name = _value_name(catalog, record, site)
         if name is None or record.type is dtypes.STRING:
             inline.add(record)
@@ -107,11 +109,13 @@ class _Flow:
         nodes = []
         for site in catalog.sites():
             if site.kind == "Node":
-                nodes.append((_scope_of(site), catalog.node(site)))
+                nodes.append(site)
             elif site.kind == "Function":
                 self._add_function(catalog, site)
-        for scope, node in nodes:
-            self._add_node(scope, node)
+        relevant = {*_READ_INPUTS, *_PROPAGATING, *_REMOVABLE, *(n for _, n in self._parameters)}
+        for site in nodes:
+            if catalog.op_type(site) in relevant:
+                self._add_node(_scope_of(site), catalog.node(site))
 
     def reaching(self, uses: list[_Use]) -> Iterator[Record]:
         """The tensors whose values these names may stand for."""

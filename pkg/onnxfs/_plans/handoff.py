@@ -93,17 +93,17 @@ def fill(files: Files, outputs: list[tuple[Iterable[Part], Target]]) -> Plan[Non
 def _weights(catalog: Catalog) -> list[Record]:
     """The tensors that both runtimes take from an in-memory file, and that are worth it."""
     weights = [
-        entry.record
+        entry
         for entry in catalog.bulky_entries
         if _is_large(entry.record) and _is_in_main_graph(catalog, entry)
     ]
     # Following values through the graph decodes every node, and few models give cause to.
-    if any(map(_may_steer_shapes, weights)):
+    kept: set[Record] = set()
+    if suspects := [entry for entry in weights if _may_steer_shapes(entry.record)]:
         from onnxfs._format.shape_inputs import must_stay_inline
 
-        kept = must_stay_inline(catalog)
-        return [record for record in weights if record not in kept]
-    return weights
+        kept = must_stay_inline(catalog, suspects)
+    return [entry.record for entry in weights if entry.record not in kept]
 
 
 def _may_steer_shapes(record: Record) -> bool:
