@@ -9,6 +9,7 @@ import stat
 from collections.abc import Collection
 from contextlib import ExitStack, suppress
 
+from onnxfs._storage import platform
 from onnxfs._storage.descriptors import READ_FLAGS
 from onnxfs._storage.destination import Destination, Kind, Sink
 from onnxfs._storage.file import FileSource
@@ -134,7 +135,10 @@ class _FileSink:
 
 def _reserve(file: io.FileIO, size: int) -> None:
     """Claim the space at once: a full disk shows early, and writing goes faster."""
-    if size and hasattr(os, "posix_fallocate"):
+    if platform.IN_PYODIDE:
+        with suppress(OSError):  # A file in memory is otherwise copied each time that it grows.
+            file.truncate(size)
+    elif size and hasattr(os, "posix_fallocate"):
         try:
             os.posix_fallocate(file.fileno(), 0, size)
         except OSError as error:
