@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, wraps
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
+from onnxfs._api.closable import Closable
 from onnxfs._api.tensor import Tensor
 from onnxfs._format import signature
 from onnxfs._format.catalog import Catalog
@@ -71,7 +72,7 @@ def _decoded(decode: Callable[[Model], T]) -> cached_property[T]:
     return cached_property(attribute)
 
 
-class Model:
+class Model(Closable):
     """The structure of a model, and its files, pinned as they were when opened.
 
     Attributes do no I/O. Reads may run on several threads or tasks at once. A model pickles by
@@ -209,18 +210,6 @@ class Model:
     def close(self) -> None:
         """Release files and connections. Arrays already returned stay valid."""
         self._files.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        self.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
         run(self._files.pin_remote(self._catalog.external_records()), "read_async")

@@ -33,7 +33,7 @@ class Scouts:
         """In file order, all ahead of the main one."""
         self._source = source
         self._rhythm = rhythm
-        self._finished: list[Span] = []
+        self._retired_origins: list[int] = []
         self._searching: Span | None = None
         self._fractions = ((0.25 + step * _GOLDEN) % 1 for step in count())
         self._spent = 0
@@ -74,7 +74,7 @@ class Scouts:
         for trail in list(self.trails):
             if trail.origin <= main.scanner.position or not (yield from self._follow(trail)):
                 self.trails.remove(trail)
-                self._finished.append((trail.origin, trail.scanner.position))
+                self._retired_origins.append(trail.origin)
 
     def _follow(self, trail: Trail) -> Plan[bool]:
         scanner, limit = trail.scanner, self._ahead_of(trail)[1]
@@ -91,5 +91,5 @@ class Scouts:
     def _ahead_of(self, trail: Trail) -> Span:
         """What is left for a trail before it meets the start of another."""
         position = trail.scanner.position
-        origins = [*(other.origin for other in self.trails), *(span[0] for span in self._finished)]
+        origins = [*(other.origin for other in self.trails), *self._retired_origins]
         return position, min((at for at in origins if at > position), default=self._source.size)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
+from onnxfs._api.closable import Closable
 from onnxfs._api.runtime.engine import Engine, NodeArg
 from onnxfs._api.runtime.feeds import Signature
 from onnxfs._plans.drivers import blocking, twin
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from onnxfs._api.model import Model
 
 
-class Session:
+class Session(Closable):
     """Like onnxruntime's `InferenceSession`, natively and in Pyodide. `Model.session` makes one.
 
     It outlives the model that it came from. Runs may overlap.
@@ -56,18 +57,6 @@ class Session:
         engine, self._engine = self._engine, None
         if engine:
             engine.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        self.close()
 
     def __repr__(self) -> str:
         return f"<onnxfs.Session {quote(self._source)}{'' if self._engine else ', closed'}>"
