@@ -102,6 +102,11 @@ class Address(NamedTuple):
         except TransportError:  # A malformed HF_ENDPOINT is no reason to refuse other hosts.
             return False
 
+    def authorization(self) -> str:
+        """The Authorization value that goes to this address without the caller passing one."""
+        token = os.environ.get("HF_TOKEN", "").strip() if self.is_on_hub else ""
+        return self.login or (token and f"Bearer {token}")
+
     def parent(self) -> Address:
         """The directory. A signature is for one file, so the query stays behind."""
         return self._replace(path=self.path.rpartition("/")[0], query="")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import warnings
 from collections.abc import Mapping
@@ -93,8 +92,7 @@ class Client:
         """The headers that may go to `hop`, on the way to the file that the caller named."""
         headers = {}
         if hop.origin == named.origin:
-            token = os.environ.get("HF_TOKEN", "").strip() if named.is_on_hub else ""
-            if authorization := named.login or (token and f"Bearer {token}"):
+            if authorization := named.authorization():
                 headers = _checked({"authorization": authorization})
             if hop.origin == self._headers_origin:
                 headers.update(self._headers)
