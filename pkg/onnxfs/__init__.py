@@ -25,12 +25,16 @@ from onnxfs._storage.mounts import mount, unmount
 from onnxfs._storage.platform import Environment, environment
 from onnxfs._vocabulary.errors import (
     ContainmentError,
+    EngineError,
     Error,
+    FeedError,
     FormatError,
     LimitError,
     MissingDataError,
+    MissingPackageError,
     SourceChangedError,
     TransportError,
+    TruncatedError,
     UnsupportedError,
 )
 
@@ -44,12 +48,15 @@ __version__ = "0.1.0"
 
 __all__ = [
     "ContainmentError",
+    "EngineError",
     "Environment",
     "Error",
+    "FeedError",
     "FormatError",
     "LimitError",
     "MappedFile",
     "MissingDataError",
+    "MissingPackageError",
     "Model",
     "Progress",
     "Session",
@@ -58,6 +65,7 @@ __all__ = [
     "Summary",
     "Tensor",
     "TransportError",
+    "TruncatedError",
     "UnsupportedError",
     "ValueInfo",
     "clear_cache",

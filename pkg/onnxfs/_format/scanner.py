@@ -18,7 +18,7 @@ from onnxfs._format.wire import (
     too_deep,
     too_many_tensors,
 )
-from onnxfs._vocabulary.errors import FormatError, LimitError
+from onnxfs._vocabulary.errors import FormatError, LimitError, TruncatedError
 from onnxfs._vocabulary.limits import (
     BYTES_PER_RUN,
     MAX_DEPTH,
@@ -34,10 +34,6 @@ from onnxfs._vocabulary.ranges import Span
 _GROUP = "group"
 _LIST = "list"
 """An attribute of many short values. It all has to be held, so there is no need to look at it."""
-
-
-class TruncatedError(FormatError):
-    """The file ends before its last field does."""
 
 
 class Hole(NamedTuple):

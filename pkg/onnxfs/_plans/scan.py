@@ -7,10 +7,10 @@ from contextlib import suppress
 
 from onnxfs._format import impostors
 from onnxfs._format.catalog import Catalog
-from onnxfs._format.scanner import Scanner, TruncatedError
+from onnxfs._format.scanner import Scanner
 from onnxfs._storage.source import Source
 from onnxfs._vocabulary.cancellation import checkpoint
-from onnxfs._vocabulary.errors import Error, FormatError, LimitError, quote
+from onnxfs._vocabulary.errors import Error, FormatError, LimitError, TruncatedError, quote
 from onnxfs._vocabulary.limits import MAX_PROTOBUF, MIB
 from onnxfs._vocabulary.steps import Plan
 

@@ -1,10 +1,14 @@
 """What can go wrong. Each error is also the builtin that a caller would think to catch."""
 
+import errno
 from collections.abc import Iterable
+from copy import copy
+from functools import partial
 from itertools import islice
-from typing import Self
+from typing import Any, Self
 
 _LONGEST_QUOTE = 200
+_LONGEST_REASON = 2000
 _MOST_COMPARED = 2000
 
 
@@ -13,11 +17,21 @@ class Error(Exception):
 
     def about(self, subject: str) -> Self:
         """A fresh error of the same kind that also names what it happened to."""
-        return type(self)(f"{subject}: {self}")
+        return self.reworded(f"{subject}: {self}")
+
+    def reworded(self, message: str) -> Self:
+        """A fresh error of the same kind and attributes, with no traceback."""
+        fresh = copy(self)
+        fresh.args = (message,)
+        return fresh
 
 
 class FormatError(Error, ValueError):
     """The bytes are not a valid ONNX model, or a tensor contradicts itself or its file."""
+
+
+class TruncatedError(FormatError):
+    """The model file ends before its last field does."""
 
 
 class ContainmentError(Error, PermissionError):
@@ -25,7 +39,21 @@ class ContainmentError(Error, PermissionError):
 
 
 class MissingDataError(Error, FileNotFoundError):
-    """The model, or a data file that it names, is not there."""
+    """The model, or a data file that it names, is not there. `filename` is its path or URL."""
+
+    def __init__(self, message: str, *, filename: str | None = None) -> None:
+        super().__init__(message)
+        self.errno, self.filename = errno.ENOENT, filename
+
+    @property
+    def strerror(self) -> str:  # type: ignore[override]
+        return str(self)
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(type(self), filename=self.filename), self.args
 
 
 class SourceChangedError(Error, OSError):
@@ -42,6 +70,24 @@ class LimitError(Error, ValueError):
 
 class UnsupportedError(Error, NotImplementedError):
     """The request is sound, but this runtime or this version cannot carry it out."""
+
+
+class MissingPackageError(UnsupportedError, ImportError):
+    """An optional package is not installed."""
+
+
+class FeedError(Error, ValueError):
+    """A name, type or shape given to a run does not fit the model."""
+
+
+class EngineError(Error, RuntimeError):
+    """ONNX Runtime could not load or run the model."""
+
+    @classmethod
+    def during(cls, action: str, reason: str) -> Self:
+        """The runtime's `reason` quotes names from the model, so it is escaped."""
+        shown = printable(reason[:_LONGEST_REASON].strip())
+        return cls(f"ONNX Runtime could not {action} the model: {shown}")
 
 
 def quote(text: str) -> str:

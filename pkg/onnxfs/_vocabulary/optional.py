@@ -3,11 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from onnxfs._vocabulary.errors import UnsupportedError
-
-
-class MissingPackageError(UnsupportedError, ImportError):
-    """An optional package is not installed."""
+from onnxfs._vocabulary.errors import MissingPackageError
 
 
 def require(module: str, purpose: str) -> Any:

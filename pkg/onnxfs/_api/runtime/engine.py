@@ -6,13 +6,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 from onnxfs._vocabulary import dtypes
-from onnxfs._vocabulary.errors import Error, printable
 from onnxfs._vocabulary.steps import Plan
 
 TENSOR_TYPES = {f"tensor({type_.onnx_name})": type_ for type_ in dtypes.BY_NAME.values()}
 """Element types, by the way that ONNX Runtime spells a tensor of them."""
-
-_LONGEST_REASON = 2000
 
 
 class NodeArg(NamedTuple):
@@ -37,13 +34,3 @@ class Engine(Protocol):
 
     def close(self) -> None:
         """Release the model, once the runs under way have ended."""
-
-
-class EngineError(Error, RuntimeError):
-    """The runtime could not load or run the model."""
-
-    @classmethod
-    def during(cls, action: str, reason: str) -> EngineError:
-        """The runtime's `reason` quotes names from the model, so it is escaped."""
-        shown = printable(reason[:_LONGEST_REASON].strip())
-        return cls(f"ONNX Runtime could not {action} the model: {shown}")

@@ -10,14 +10,10 @@ import numpy as np
 from onnxfs._api.runtime.engine import TENSOR_TYPES, Engine, NodeArg
 from onnxfs._vocabulary import dtypes
 from onnxfs._vocabulary.dtypes import DataType
-from onnxfs._vocabulary.errors import Error, quote
+from onnxfs._vocabulary.errors import FeedError, quote
 from onnxfs._vocabulary.memory import Array
 
 _MOST_LISTED = 12
-
-
-class FeedError(Error, ValueError):
-    """A name, type or shape does not fit the model."""
 
 
 class Signature:

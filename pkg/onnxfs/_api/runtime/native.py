@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from onnxfs._api.runtime.engine import TENSOR_TYPES, EngineError, NodeArg
+from onnxfs._api.runtime.engine import TENSOR_TYPES, NodeArg
 from onnxfs._api.runtime.native_options import can_copy, config_entry, copy_of
 from onnxfs._format.packing import from_array, to_array
 from onnxfs._plans.handoff import Shard, fill, lay_out
@@ -17,6 +17,7 @@ from onnxfs._storage.file import FileSource
 from onnxfs._vocabulary import dtypes
 from onnxfs._vocabulary.cancellation import checkpoint, on_cancel
 from onnxfs._vocabulary.dtypes import DataType
+from onnxfs._vocabulary.errors import EngineError
 from onnxfs._vocabulary.memory import address, allocate
 from onnxfs._vocabulary.optional import require
 from onnxfs._vocabulary.steps import Plan

@@ -13,7 +13,7 @@ import js
 import numpy as np
 from pyodide.ffi import JsException, to_js
 
-from onnxfs._api.runtime.engine import EngineError, NodeArg
+from onnxfs._api.runtime.engine import NodeArg
 from onnxfs._format.packing import from_array, to_array
 from onnxfs._format.signature import ValueInfo
 from onnxfs._format.trivial import trivial_model
@@ -22,10 +22,9 @@ from onnxfs._storage.browser import host
 from onnxfs._storage.browser.blob import BlobSource
 from onnxfs._storage.browser.body import JsBuffer
 from onnxfs._vocabulary import dtypes
-from onnxfs._vocabulary.errors import UnsupportedError, quote
+from onnxfs._vocabulary.errors import EngineError, MissingPackageError, UnsupportedError, quote
 from onnxfs._vocabulary.limits import GIB
 from onnxfs._vocabulary.memory import Array, allocate
-from onnxfs._vocabulary.optional import MissingPackageError
 from onnxfs._vocabulary.steps import Plan, Promise, together
 
 if TYPE_CHECKING:
