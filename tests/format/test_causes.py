@@ -2,6 +2,7 @@
 
 import gzip
 import pickle
+import tarfile
 
 import pytest
 
@@ -24,6 +25,11 @@ IMPOSTORS = {
     "pickle": pickle.dumps({"w": [1]}),
     "JSON": b'{"error": "no"}',
     "error message": b"Entry not found",
+    "tar archive": tarfile.TarInfo("model/model.onnx").tobuf() + bytes(1024),
+    "compressed": b"\xfd7zXZ\0" + bytes(40),
+    "TensorFlow graph": field(1, field(1, "input"), field(2, "Placeholder"))
+    + field(4, b"\x08\x1b"),
+    "SavedModel": b"\x08\x01" + field(2, field(1, field(4, "serve")), field(2, bytes(200))),
     "no graph": b"\x08\x0a",
 }
 

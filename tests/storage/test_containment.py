@@ -21,7 +21,8 @@ ACCEPTED = {
     "sub\\w": "sub/w",
     "sub/../w": "w",
     "a..b": "a..b",
-    "..w": "..w",
+    "w.": "w.",
+    ".onnxfs-0123abcd-0123456789ab.0.data": ".onnxfs-0123abcd-0123456789ab.0.data",
     "two words ": "two words ",
     "100%2e%2e": "100%2e%2e",
     "重み?#.bin": "重み?#.bin",
@@ -80,10 +81,50 @@ def test_a_location_inside_is_read_from_disk_mounts_and_urls(location, name, tmp
 def test_a_location_outside_is_refused_everywhere(location, tmp_path, serve):
     write(tmp_path, {"m/model.onnx": one_tensor(location), "m/w": DATA, "w": SECRET})
     assert_refused(tmp_path / "m/model.onnx")
-    assert_refused(one_tensor(location), files={location: DATA})
+    assert_refused(one_tensor(location), files={"other": DATA})
     site = serve(tmp_path)
     assert_refused(site.url("m/model.onnx"))
     assert {request.path for request in site.requests} == {"/m/model.onnx"}
+
+
+@pytest.mark.parametrize(
+    "location", [".env", ".ssh/id_rsa", "sub\\.netrc", "sub/.git/config", "..w"]
+)
+def test_a_hidden_file_is_read_only_if_the_caller_supplies_it(location, tmp_path, serve):
+    path = write(tmp_path, {"model.onnx": one_tensor(location), location.replace("\\", "/"): DATA})
+    site = serve(tmp_path)
+    for source in (path, site.url("model.onnx")):
+        assert_refused(source)
+        assert_reads(source, files={location: DATA})
+    assert_refused(one_tensor(location), base=tmp_path)
+    assert {request.path for request in site.requests} == {"/model.onnx"}
+
+
+def test_the_directory_itself_may_be_hidden(tmp_path):
+    assert_reads(write(tmp_path / ".cache", {"model.onnx": one_tensor("w"), "w": DATA}))
+
+
+@pytest.mark.parametrize(
+    ("location", "name"),
+    [
+        ("/home/ada/export/w.bin", "/home/ada/export/w.bin"),
+        ("/home/ada/export/w.bin", "w.bin"),
+        ("C:\\export\\w.bin", "C:\\export\\w.bin"),
+        ("C:\\export\\w.bin", "w.bin"),
+        ("../weights/w.bin", "../weights/w.bin"),
+    ],
+)
+def test_files_repairs_a_location_from_another_machine(location, name, tmp_path):
+    with onnxfs.open(one_tensor(location), files={name: DATA}) as opened:
+        assert opened.verify() == []
+        onnxfs.save(opened, tmp_path / "model.onnx")
+    assert_reads(tmp_path / "model.onnx")
+
+
+def test_one_name_does_not_repair_two_locations():
+    content = model_of(stored("v", "/a/w.bin"), stored("w", "/b/w.bin"))
+    with onnxfs.open(content, files={"w.bin": DATA}) as opened:
+        assert [type(problem) for problem in opened.verify()] == [onnxfs.ContainmentError] * 2
 
 
 def test_an_absolute_location_is_refused_even_inside(folder):

@@ -1,5 +1,6 @@
 """Paths as people paste them, mounted names, and errors that name their cause."""
 
+import errno
 import gzip
 import io
 import os
@@ -12,7 +13,8 @@ import pytest
 import onnxfs
 from onnxfs._storage.paths import from_file_url
 from tests.storage.contract import assert_weights
-from tests.storage.samples import BIAS, SOUND, one_tensor, write
+from tests.storage.samples import BIAS, SOUND, one_tensor, stored, write
+from tests.support.encoding import model_of
 from tests.support.runtime import IN_PYODIDE
 
 DATA = BIAS.tobytes()
@@ -144,6 +146,34 @@ def test_files_come_before_the_directory_and_mounts_after_it(folder, mount):
     assert not reads_bias(path, files={Path("./w"): OTHER})
     mount(Path("models/a.onnx"), path)
     assert reads_bias("models/a.onnx")
+
+
+def test_a_model_with_a_directory_never_reads_mounted_data(tmp_path, mount, serve):
+    path = write(tmp_path, {"model.onnx": one_tensor("w")})
+    mount("w", OTHER)
+    for source, base in [
+        (path, None),
+        (serve(tmp_path).url(path.name), None),
+        (one_tensor("w"), tmp_path),
+    ]:
+        with pytest.raises(onnxfs.MissingDataError) as caught:
+            onnxfs.load_weights(source, base=base)
+        assert caught.value.errno == errno.ENOENT
+        assert caught.value.filename.endswith("w")
+    mount("a/model.onnx", path)
+    assert not reads_bias("a/model.onnx")
+
+
+@pytest.mark.parametrize("ignore_range", [False, True])
+@pytest.mark.parametrize(
+    "page", [b"<!doctype html>", b"\n<script src=a>", b'<?xml version="1.0"?>']
+)
+@pytest.mark.filterwarnings("ignore:The host")
+def test_a_page_served_for_a_missing_data_file_is_not_weights(page, ignore_range, tmp_path, serve):
+    content = model_of(stored("w", "w", offset=2000))
+    write(tmp_path, {"model.onnx": content, "w": page + b" " * 5000})
+    with pytest.raises(onnxfs.FormatError, match="not the model's data"):
+        onnxfs.load_weights(serve(tmp_path, ignore_range=ignore_range).url("model.onnx"))
 
 
 def test_base_replaces_a_mounted_models_siblings(folder, mount):

@@ -172,8 +172,8 @@ class Model(Closable):
         """The model as an `onnx.ModelProto` with every tensor loaded.
 
         With `weights=False`, large tensors are external references instead, to the data files or
-        to the model file itself, and are not read. Save such a proto with `onnxfs.save`, since
-        `onnx.save` over that file would destroy them.
+        to the model file itself, and are not read. `onnxfs.open(proto, base=...)` reads them from
+        the same versions of those files, or raises `SourceChangedError`.
         """
         from onnxfs._api.proto_export import to_proto
 

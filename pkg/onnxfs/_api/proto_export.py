@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from onnxfs._format.catalog import Catalog, Entry, Site
 from onnxfs._format.external import encode_reference
+from onnxfs._format.provenance import encode_mark, guarded_location
 from onnxfs._format.rewrite import Chunk, Edit, inline, rewrite, size_of
 from onnxfs._format.wire import SHORT
 from onnxfs._plans.assemble import assemble, resolve
 from onnxfs._plans.files import Files
+from onnxfs._plans.fingerprint import fingerprint
 from onnxfs._storage.arena import Arena
-from onnxfs._vocabulary.errors import FormatError, quote
+from onnxfs._vocabulary.errors import FormatError, MissingDataError, quote
 from onnxfs._vocabulary.limits import MAX_PROTOBUF, MIB
 from onnxfs._vocabulary.optional import require
 from onnxfs._vocabulary.steps import Plan
 
 _BATCH = 8 * MIB
+_VISITED_FIELDS = frozenset(
+    ("graph", "functions", "node", "attribute", "initializer", "t", "tensors", "g", "graphs")
+)
 
 
 class _Load(NamedTuple):
@@ -43,7 +49,7 @@ def to_proto(catalog: Catalog, files: Files, *, weights: bool) -> Plan[Any]:
     else:
         files.group(records)
         sources = {None: files.model}
-        edits = [Edit(entry, [_reference(entry, files)]) for entry in bulky if _is_inline(entry)]
+        edits = yield from _refer_to_model_file(files, list(filter(_is_inline, bulky)))
 
     structure = rewrite(catalog.outline, edits)
     batches = list(_batches(bulky)) if weights else []
@@ -68,6 +74,8 @@ def to_proto(catalog: Catalog, files: Files, *, weights: bool) -> Plan[Any]:
                 if not _is_inline(entry):
                     tensor.ClearField("external_data")
                     tensor.data_location = tensor.DEFAULT
+        if not weights:
+            yield from _mark_references(proto, files, [e for e in bulky if not _is_inline(e)])
     return proto
 
 
@@ -78,12 +86,43 @@ def _is_inline(entry: Entry) -> bool:
 def _is_bulky(entry: Entry, *, weights: bool) -> bool:
     """Loaded values stay in their typed field, as in `onnx.load`. Floats can be referred to."""
     record = entry.record
-    can_move = record.is_raw if weights else record.encoded is None
+    can_move = record.is_raw if weights else record.encoded is None and _onnx_save_visits(entry)
     return not _is_inline(entry) or (can_move and record.nbytes > SHORT and not record.fault)
 
 
-def _reference(entry: Entry, files: Files) -> bytes:
-    return encode_reference(files.name, entry.record.offset, entry.record.nbytes)
+def _onnx_save_visits(entry: Entry) -> bool:
+    """Only at such a tensor can `onnx.save` be stopped from overwriting the values."""
+    fields = [site.field for site in entry.site.lineage()]
+    if fields[0] == "functions" and fields[-1] == "initializer":
+        return False
+    return _VISITED_FIELDS.issuperset(fields)
+
+
+def _refer_to_model_file(files: Files, entries: list[Entry]) -> Plan[list[Edit]]:
+    if not entries:
+        return []
+    location = guarded_location(files.name, (yield from fingerprint(files.model)))
+    # `onnx.save` looks at the location only of a tensor that has `raw_data`.
+    return [
+        Edit(e, [*inline(b""), encode_reference(location, e.record.offset, e.record.nbytes)])
+        for e in entries
+    ]
+
+
+def _mark_references(proto: Any, files: Files, entries: list[Entry]) -> Plan[None]:
+    """Tie references to the data files as they are now. An absent file has no version to tie to."""
+    marks: dict[str, bytes] = {}
+    for _, record, site in entries:
+        if record.provenance or not (location := record.location):
+            continue
+        if location not in marks:
+            marks[location] = b""
+            with suppress(MissingDataError):
+                source = (yield from files.sources([record]))[location]
+                marks[location] = encode_mark(location, (yield from fingerprint(source)))
+        for entry in _message_at(proto, site).external_data:
+            if entry.key == "location":
+                entry.MergeFromString(marks[location])
 
 
 def _batches(entries: list[Entry]) -> Iterator[list[_Load]]:

@@ -17,11 +17,11 @@ HEAD = re.compile(rb"((?:\x08%s){0,%d}\x10%s)\x42(%s)" % (_NUMBER, MAX_RANK, _SH
 """Dimensions and data type, and then the length of the name that follows."""
 
 _REFERENCE = re.compile(
-    rb"\x6a(%s)\x0a\x08location\x12(%s)([ -)+-\xff]*?)" % (_SHORT, _SHORT)
+    rb"\x6a(%s)\x0a\x08location\x12(%s)(?!/)([ -)+-\xff]*?)" % (_SHORT, _SHORT)
     + rb"\x6a(%s)\x0a\x06offset\x12(%s)([0-9]{1,20})" % (_SHORT, _SHORT)
     + rb"\x6a(%s)\x0a\x06length\x12(%s)([0-9]{1,20})\x70\x01" % (_SHORT, _SHORT)
 )
-"""A location with `*` is left out, as it may be one of ONNX Runtime's memory addresses."""
+"""Left out are locations that may be more than a name: absolute ones, and those with `*`."""
 
 
 def match_reference(data: bytes, start: int, stop: int) -> tuple[bytes, int, int] | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from onnxfs._format.provenance import Provenance, parse_provenance
 from onnxfs._format.schema import EntryTag, TensorTag
 from onnxfs._format.wire import VALUE, encode_field, encode_header, fields_of, text
 from onnxfs._vocabulary.errors import ContainmentError, Error, FormatError, LimitError, quote
@@ -22,6 +23,17 @@ class Prepacked(NamedTuple):
     """Offset and length of each buffer."""
 
 
+class Reference(NamedTuple):
+    location: str
+    provenance: Provenance | None
+    offset: int = 0
+    length: int = 0
+    checksum: str = ""
+    prepacked: tuple[Prepacked, ...] = ()
+    fault: Error | None = None
+    """Why it cannot be used."""
+
+
 def parse_entry(entry: bytes) -> tuple[bytes, bytes]:
     """The key and value of a `StringStringEntryProto`."""
     # Every writer emits a short key and then a short value, three times for each external tensor.
@@ -38,17 +50,18 @@ def parse_entry(entry: bytes) -> tuple[bytes, bytes]:
     return values.get(EntryTag.KEY, b""), values.get(EntryTag.VALUE, b"")
 
 
-def parse_reference(
-    entries: list[bytes],
-) -> tuple[str, int, int, str, tuple[Prepacked, ...], Error | None]:
-    """Location, offset, length, checksum, prepacked blobs, and why they cannot be used.
+def parse_reference(entries: list[bytes]) -> Reference:
+    """What the entries say.
 
     `basepath` and unknown keys are ignored: a model does not get to choose its directory.
     """
     pairs = [parse_entry(entry) for entry in entries]
     values = dict(pairs)
     raw_location = values.get(b"location", b"")
-    location = raw_location.decode("utf-8", "surrogateescape")
+    location, provenance = parse_provenance(
+        raw_location.decode("utf-8", "surrogateescape"),
+        dict(zip((key for key, _ in pairs), entries, strict=True)).get(b"location", b""),
+    )
     try:
         if raw_location in _MEMORY_TAGS:
             raise ContainmentError("the location is an ONNX Runtime memory address, not a file.")
@@ -58,8 +71,9 @@ def parse_reference(
         length = _number("length", values.get(b"length", b"0"))
         prepacked = _parse_prepacked(pairs) if b"prepacked" in b"".join(values) else ()
     except Error as fault:
-        return location, 0, 0, "", (), fault
-    return location, offset, length, text(values.get(b"checksum", b"")), prepacked, None
+        return Reference(location, provenance, fault=fault)
+    checksum = text(values.get(b"checksum", b""))
+    return Reference(location, provenance, offset, length, checksum, prepacked)
 
 
 def encode_reference(

@@ -10,6 +10,7 @@ from math import prod
 from onnxfs._format import canonical
 from onnxfs._format.external import Prepacked, parse_reference
 from onnxfs._format.outline import Outline
+from onnxfs._format.provenance import Provenance
 from onnxfs._format.schema import TYPED_FIELDS, TYPED_TAGS, TensorTag
 from onnxfs._format.wire import (
     RUN,
@@ -62,6 +63,7 @@ class Record:
         "nbytes",
         "offset",
         "prepacked",
+        "provenance",
         "shape",
         "type",
     )
@@ -80,6 +82,7 @@ class Record:
         self.is_raw = False
         """Whether the values are in the `raw_data` field."""
         self.checksum = ""
+        self.provenance: Provenance | None = None
         self.prepacked: tuple[Prepacked, ...] = ()
         self.fault: Error | None = None
 
@@ -238,11 +241,12 @@ def _place(record: Record, offset: int, length: int) -> None:
 
 
 def _place_external(record: Record, entries: list[bytes]) -> None:
-    record.location, offset, length, record.checksum, record.prepacked, fault = parse_reference(
-        entries
-    )
-    if fault:
-        raise fault
+    reference = parse_reference(entries)
+    record.location, record.provenance = reference.location, reference.provenance
+    record.checksum, record.prepacked = reference.checksum, reference.prepacked
+    offset, length = reference.offset, reference.length
+    if reference.fault:
+        raise reference.fault
     if record.type is dtypes.STRING:
         raise FormatError("strings cannot be stored as external data.")
     if not (length or record.type.bits or not record.count):

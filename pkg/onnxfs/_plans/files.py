@@ -23,6 +23,7 @@ from onnxfs._vocabulary.errors import (
     FormatError,
     LimitError,
     MissingDataError,
+    SourceChangedError,
     quote,
 )
 from onnxfs._vocabulary.limits import ALIASING_ALLOWANCE, KIB, MAX_ALIASING
@@ -42,6 +43,8 @@ class DataFile:
         self.needed = 0
         """How long the tensors that name it say it is."""
         self.is_inspected = False
+        self.fingerprints: dict[str, bool] = {}
+        """Whether it has each fingerprint that a tensor has asked for."""
 
 
 class Files:
@@ -56,6 +59,7 @@ class Files:
         self.model = place.source
         self.name = place.name
         self.closed = False
+        self._is_stored = bool(place.directory or place.siblings)
         self.width = 1
         """How many files are worth reading at once. A local file brings its own threads."""
         self._finder = Finder(place, opener, table) if opener else None
@@ -73,11 +77,11 @@ class Files:
             subset._by_location[record.location] = self._file(record.location)
         return subset
 
-    def attach(self, records: Iterable[Record], base: Directory | None) -> Plan[None]:
+    def attach(self, records: Sequence[Record], base: Directory | None) -> Plan[None]:
         """Find the file of each external tensor. What is wrong with one is kept for its readers."""
         finder = self._finder
         assert finder
-        finder.begin(base)
+        finder.begin(base, (record.location or "" for record in records))
         by_path: dict[str, DataFile] = {}
         for record in records:
             location = record.location or ""
@@ -132,6 +136,9 @@ class Files:
         except Error as error:
             raise records[0].blame(error) from None
         for record in records:
+            if record.provenance and not (yield from self._is_its_version(record, source)):
+                source.settle()
+                raise record.blame(_another_version(source))
             if record.offset + record.nbytes > source.size:
                 source.settle()
                 yield from self.vouch()
@@ -168,7 +175,7 @@ class Files:
             ):
                 yield from self._voucher.confirm_model()
                 if isinstance(file.state, RemoteSource):
-                    raise MissingDataError(f"{error} {_ELSEWHERE}") from None
+                    raise error.reworded(f"{error} {_ELSEWHERE}") from None
                 raise
             file.state = mounted
             source = yield from self._pinned(file, first)
@@ -202,6 +209,20 @@ class Files:
         # Only a tensor with no location at all goes unseen when the model is opened.
         return self._by_location.get(location) or DataFile(location, _refusal(location))
 
+    def _is_its_version(self, record: Record, source: Source) -> Plan[bool]:
+        from onnxfs._plans.fingerprint import fingerprint
+
+        # Once a proto has been saved as a file, its data is whatever lies beside it.
+        if not record.provenance or (self._is_stored and not record.provenance.is_model_file):
+            return True
+        known, wanted = (
+            self._file(record.location or "").fingerprints,
+            record.provenance.fingerprint,
+        )
+        if wanted not in known:
+            known[wanted] = (yield from fingerprint(source, like=wanted)) == wanted
+        return known[wanted]
+
     def _settled(self, records: Sequence[Record]) -> Plan[Source]:
         source = yield from self.source(records)
         source.settle()
@@ -218,7 +239,7 @@ class Files:
 def _find(finder: Finder, location: str, by_path: dict[str, DataFile]) -> Plan[DataFile]:
     checkpoint()
     try:
-        path = contain(location)
+        path = finder.path_of(location)
     except ContainmentError as error:
         return DataFile(location, _fresh(error))
     if path not in by_path:
@@ -231,14 +252,12 @@ def _find(finder: Finder, location: str, by_path: dict[str, DataFile]) -> Plan[D
 
 def _fresh(error: Error) -> Error:
     """A copy with no traceback or context, whose frames would keep every file open."""
-    return type(error)(*error.args)
+    return error.reworded(str(error))
 
 
 def _may_be_placeholder(source: Source, needed: int) -> bool:
-    """A saved web page may well be longer than the data, but only a local look is free."""
-    if source.size < max(needed, _LARGEST_POINTER):
-        return True
-    return source.size != needed and not isinstance(source, RemoteSource)
+    """A true data file mostly ends with its last tensor, and then looking would waste a request."""
+    return source.size < _LARGEST_POINTER or source.size != needed
 
 
 def _refusal(location: str) -> Error:
@@ -247,6 +266,13 @@ def _refusal(location: str) -> Error:
     except ContainmentError as error:
         return error
     return MissingDataError("the data file is not among the model's files.")
+
+
+def _another_version(source: Source) -> SourceChangedError:
+    return SourceChangedError(
+        f"{quote(source.label)} is not the file that to_onnx(weights=False) referred to, or has "
+        "changed since. Give that model's folder as base=, or call to_onnx again."
+    )
 
 
 def _past_the_end(record: Record, source: Source) -> FormatError:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from base64 import b64encode
-from hashlib import sha1
 
 from onnxfs._format import signature
 from onnxfs._format.catalog import Catalog
@@ -11,16 +10,13 @@ from onnxfs._format.outline import Outline
 from onnxfs._format.records import Record
 from onnxfs._format.schema import GraphTag
 from onnxfs._plans.files import Files
+from onnxfs._plans.fingerprint import sha1_of
 from onnxfs._plans.read import read_arrays, read_raw
 from onnxfs._plans.scan import refusal
 from onnxfs._storage.source import Source
 from onnxfs._vocabulary import dtypes
 from onnxfs._vocabulary.errors import Error, FormatError, quote
-from onnxfs._vocabulary.limits import MIB
-from onnxfs._vocabulary.memory import allocate
 from onnxfs._vocabulary.steps import Plan
-
-_HASH_STEP = 4 * MIB
 
 
 def verify(catalog: Catalog, files: Files) -> Plan[list[Error]]:
@@ -73,10 +69,11 @@ class _Checker:
             return
         yield from self._reach(record)
         source = yield from files.source([record, *record.blobs()])
+        source.settle()
         self.sources[source] = None
         if record.checksum:
             if source not in self._digests:
-                self._digests[source] = yield from _sha1(source)
+                self._digests[source] = yield from sha1_of(source)
             digest = self._digests[source]
             # The specification does not say how the digest is spelled.
             if digest.hex() != record.checksum.lower() and (
@@ -97,18 +94,3 @@ class _Checker:
             except Error as error:
                 self._unreachable[record.location] = error
         raise record.blame(self._unreachable[record.location])
-
-
-def _sha1(source: Source) -> Plan[bytes]:
-    digest = sha1(usedforsecurity=False)
-    buffer = allocate(min(_HASH_STEP, source.size))
-    source.meter.expect(source.size)
-    try:
-        yield from source.expect(0, None)
-        for offset in range(0, source.size, _HASH_STEP):
-            part = buffer[: source.size - offset]
-            yield from source.read([(offset, part)])
-            digest.update(part)
-    finally:
-        source.settle()
-    return digest.digest()

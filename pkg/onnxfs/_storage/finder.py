@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import posixpath
+from collections import Counter
+from collections.abc import Iterable
 
 from onnxfs._storage import mounts
 from onnxfs._storage.directory import Directory
-from onnxfs._storage.location import Suggestions, tidy
+from onnxfs._storage.location import Suggestions, contain, is_hidden, is_rooted, tidy
 from onnxfs._storage.opener import Opener, Place
 from onnxfs._storage.source import Source
-from onnxfs._vocabulary.errors import MissingDataError
+from onnxfs._vocabulary.errors import ContainmentError, MissingDataError
 from onnxfs._vocabulary.limits import MAX_OPEN_FILES
 from onnxfs._vocabulary.steps import Plan, ready
 
 
 class Finder:
-    """Looks in `files=`, then beside the model or in `base=`, and last among mounted files.
+    """Looks in `files=`, and then beside the model or in `base=`.
 
-    Where there is no file system, mounted files stand in for it, and come before any URL.
+    Mounted files serve a model that is itself mounted or has no directory, since for any other
+    they would be some other model's data. Where there is no file system they stand in for it, and
+    come before any URL.
     """
 
     def __init__(self, place: Place, opener: Opener, files: mounts.Table) -> None:
@@ -27,17 +31,42 @@ class Finder:
         self._siblings = place.siblings or {}
         self._directory = place.directory
         self._mounted: mounts.Table = {}
+        self._takes_mounts = False
+        self._file_names = Counter[str]()
+        """How many different locations end in each file name."""
         self._suggestions = Suggestions()
         self._opened = 0
 
-    def begin(self, base: Directory | None) -> None:
+    def begin(self, base: Directory | None, locations: Iterable[str]) -> None:
         """Get ready to open the model's files. `base` takes the place of its own directory."""
-        self._mounted = mounts.mounted()
         if base:
             self._siblings, self._directory = {}, base
+        self._takes_mounts = (
+            not self._directory
+            or isinstance(self._siblings, mounts.Mounted)
+            or not self._opener.has_file_system
+        )
+        self._mounted = self._mounts()
+        if self._files:
+            self._file_names = Counter(map(posixpath.basename, set(map(tidy, locations))))
+
+    def path_of(self, location: str) -> str:
+        """`contain(location)`, or else the name under which the caller supplied that file."""
+        try:
+            return contain(location)
+        except ContainmentError:
+            path = tidy(location)
+            # To pick a folder is not to pick each file in it.
+            if path in self._files and not isinstance(self._files, mounts.Folder):
+                return path
+            name = posixpath.basename(path)
+            is_unique = self._file_names[name] == 1 and not is_hidden(name)
+            if is_rooted(location) and is_unique and self._name_in(self._files, name):
+                return name
+            raise
 
     def open(self, path: str) -> Plan[Source]:
-        """The file at `path`, which has passed `contain`."""
+        """The file at `path`, which `path_of` gave."""
         if name := self._name_in(self._files, path):
             return (yield from self._open_named(self._files, name))
         if (name := self._beside_model(path)) in self._siblings:
@@ -59,7 +88,7 @@ class Finder:
 
     def open_mounted(self, path: str) -> Plan[Source | None]:
         """What is mounted for `path` by now."""
-        table = mounts.mounted()
+        table = self._mounts()
         name = self._name_in(table, path)
         return self._open_named(table, name) if name else ready(None)
 
@@ -67,6 +96,9 @@ class Finder:
         if self._directory:
             self._directory.close()
         self._opener.close()
+
+    def _mounts(self) -> mounts.Table:
+        return mounts.mounted() if self._takes_mounts else {}
 
     def _beside_model(self, path: str) -> str:
         return tidy(posixpath.join(self._prefix, path))
@@ -92,7 +124,8 @@ class Finder:
         if not any(tables):
             raise MissingDataError(
                 "a model given as bytes, a descriptor or a Blob has no directory. "
-                "Say where its data is with base= or files=."
+                "Say where its data is with base= or files=.",
+                filename=path,
             )
         raise self._suggestions.missing(
             path, "the files given or mounted", lambda: [name for table in tables for name in table]

@@ -12,6 +12,9 @@ from onnxfs._vocabulary.errors import ContainmentError, MissingDataError, neares
 _ROOTED = re.compile(r"/|[^/]:|[A-Za-z][A-Za-z0-9+.-]+:/")
 """An absolute or UNC path, a drive letter, or a URL."""
 
+_INTERRUPTED_SAVE = re.compile(r"\.onnxfs-[0-9a-f]{8}-[0-9a-f]{12}\.[0-9]+\.data")
+"""The data of a model whose save was interrupted: the one hidden name that is not refused."""
+
 _MOST_SUGGESTIONS = 10
 
 
@@ -21,22 +24,33 @@ def tidy(name: str) -> str:
 
 
 def contain(location: str) -> str:
-    """`location` as a relative POSIX path with no `.`, `..` or empty part."""
+    """`location` as a relative POSIX path with no `.`, `..`, empty or hidden part."""
     path = tidy(location)
     if "\0" in location:
         problem = "holds a NUL character"
-    elif _ROOTED.match(path) or _ROOTED.match(location):
+    elif is_rooted(location):
         problem = "is absolute or a URL"
     elif path == ".." or path.startswith("../"):
         problem = "leaves the model's directory"
     elif path == "." or location.endswith(("/", "\\")):
         problem = "does not name a file"
+    elif is_hidden(path):
+        problem = "names a hidden file or folder, where secrets are often kept"
     else:
         return path
     raise ContainmentError(
-        f"the location {problem}. External data must lie inside the model's directory: "
-        "export the model again with relative locations."
+        f"the location {problem}. External data must be a plain file in the model's directory. "
+        "If you trust the model, supply the file yourself: files={location: <the file>}."
     )
+
+
+def is_rooted(location: str) -> bool:
+    return bool(_ROOTED.match(tidy(location)) or _ROOTED.match(location))
+
+
+def is_hidden(path: str) -> bool:
+    """Whether a tidy path names a hidden file, or passes through a hidden folder."""
+    return "/." in f"/{path}" and not _INTERRUPTED_SAVE.fullmatch(path)
 
 
 class Suggestions:
@@ -45,7 +59,9 @@ class Suggestions:
     def __init__(self) -> None:
         self._made = 0
 
-    def missing(self, path: str, place: str, names: Callable[[], list[str]]) -> MissingDataError:
+    def missing(
+        self, path: str, place: str, names: Callable[[], list[str]], filename: str | None = None
+    ) -> MissingDataError:
         """The error for a file that is not in `place`, with the likeliest of the `names` there."""
         self._made += 1
         others = names() if self._made <= _MOST_SUGGESTIONS else []
@@ -56,7 +72,9 @@ class Suggestions:
             )
         else:
             remedy = "Put it beside the model, or say where it is with base= or files=."
-        return MissingDataError(f"the data file is not in {place}. {remedy}")
+        return MissingDataError(
+            f"the data file is not in {place}. {remedy}", filename=filename or path
+        )
 
 
 def list_folder(path: str) -> list[str]:

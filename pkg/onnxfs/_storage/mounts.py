@@ -19,6 +19,10 @@ class Folder(Table):
     """A table of a whole folder, whose names are paths from its root."""
 
 
+class Mounted(Table):
+    """The files that are mounted for the whole process."""
+
+
 _mounted: Table = {}
 
 
@@ -39,11 +43,11 @@ def key(name: str | os.PathLike[str]) -> str:
     return tidy(os.fsdecode(name))
 
 
-def mounted() -> Table:
+def mounted() -> Mounted:
     """What `mount` and the Emscripten module's `MountedFiles` hold now."""
     if (js_map := platform.module_mounts()) is None:
-        return dict(_mounted)
-    return {**{tidy(name): js_map.get(name) for name in js_map.keys()}, **_mounted}  # noqa: SIM118
+        return Mounted(_mounted)
+    return Mounted({tidy(name): js_map.get(name) for name in js_map.keys()} | _mounted)  # noqa: SIM118
 
 
 def table_of(files: Any) -> Plan[Table]:
