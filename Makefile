@@ -15,6 +15,7 @@ BUILD_TOOLS := .venv/build-tools.stamp
 DEV_TOOLS := .venv/dev-tools.stamp
 NODE_MODULES := node_modules/installed.stamp
 SITE_PYODIDE := build/site/pyodide/pyodide-lock.json
+LOWEST := build/lowest
 TEST_WHEELS := $(if $(ONNXFS_WASM_WHEELS),onnx,test)
 TEST_PYODIDE := build/pyodide/$(TEST_WHEELS).stamp
 
@@ -24,7 +25,7 @@ JSPI = $(shell node --v8-options | grep -oE -- '^ *--experimental-wasm-(jspi|sta
 apt-install = [ "$$(id -u)" = 0 ] && apt-get update && apt-get install -y $(1)
 
 .PHONY: demo site wheel test lint format test-native test-pyodide test-browser fixtures models \
-	chromium firefox lock notebooks bench
+	test-lowest chromium firefox lock notebooks bench
 
 demo: site
 	$(BIN)/python -m tools.range_server build/site --port $(PORT)
@@ -60,6 +61,19 @@ format: $(DEV_TOOLS) $(NODE_MODULES)
 
 test-native: fixtures
 	$(BIN)/pytest $(ARGS)
+
+# These compare with onnx or ONNX Runtime on types and operators that their oldest releases lack.
+NEEDS_NEWER_ORACLE := \
+	tests/format/test_fuzz_targets.py::test_seeds_and_their_mutations_pass[scanner] \
+	tests/format/test_wire.py::test_quirky_models \
+	tests/remote/test_hosts.py::test_the_published_models_are_what_onnx_reads \
+	tests/save/test_shape_inputs.py::test_the_corpus_round_trips_and_infers_the_same_shapes \
+	tests/session/test_corpus.py::test_a_sample_of_the_corpus
+
+# The native tests on the lowest versions that pyproject.toml allows. Those of tests/package
+# install environments of their own.
+test-lowest: fixtures $(LOWEST)/installed.stamp
+	$(LOWEST)/bin/pytest --ignore tests/package $(NEEDS_NEWER_ORACLE:%=--deselect '%') $(ARGS)
 
 # BARE=1 leaves onnx out even when its wheels are at hand.
 test-pyodide: fixtures $(TEST_PYODIDE)
@@ -97,6 +111,15 @@ $(BUILD_TOOLS): requirements/dev.txt | $(UV)
 
 $(DEV_TOOLS): requirements/dev.txt | $(UV)
 	$(UV) pip install --quiet --compile-bytecode --python .venv -r requirements/dev.txt --editable .
+	touch $@
+
+# The tools get the newest versions that fit beside the lowest of the library's own dependencies.
+$(LOWEST)/installed.stamp: pyproject.toml requirements/build.in requirements/test.in | $(UV)
+	$(UV) venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(UV) pip compile --quiet --python $(LOWEST) --resolution lowest-direct --only-binary :all: \
+		--no-deps --all-extras pyproject.toml --output-file $(LOWEST)/pins.txt
+	$(UV) pip install --quiet --python $(LOWEST) -r $(LOWEST)/pins.txt -r requirements/test.in \
+		--editable .
 	touch $@
 
 $(NODE_MODULES): package-lock.json
