@@ -30,6 +30,7 @@ NATIVE_PACKAGES = {
     "s3fs",
     "safetensors",
     "tqdm",
+    "truststore",
     "urllib3",
     "venv",
     "ztensor",
@@ -79,6 +80,16 @@ def pytest_collection_modifyitems(config, items):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("needs_onnx") and not HAS_ONNX:
         lacking(NO_ONNX)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_hub_login():
+    """Whoever runs the tests may be logged in to Hugging Face."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_TOKEN_PATH", os.devnull)
+        for name in ("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HF_HUB_DISABLE_IMPLICIT_TOKEN"):
+            patch.delenv(name, raising=False)
+        yield
 
 
 @pytest.fixture(params=[call_blocking, call_async], ids=["blocking", "async"])

@@ -6,17 +6,17 @@ import socket
 import traceback
 
 import pytest
-import urllib3  # noqa: F401 (skips this module where there is no native client)
+import truststore
 
 import onnxfs
-from tests.remote.hosts import open_and_read
+from tests.remote.hosts import open_and_read, open_and_read_async
 from tests.support.server.secure import LOOPBACK, proxy, tls_front, write_certificate
 
 
 @pytest.fixture(autouse=True)
 def no_settings(monkeypatch):
     for name in os.environ:
-        if name.lower().endswith("_proxy") or name == "REQUESTS_CA_BUNDLE":
+        if name.lower().endswith("_proxy") or name.startswith(("REQUESTS_CA_", "SSL_CERT_")):
             monkeypatch.delenv(name)
 
 
@@ -50,6 +50,40 @@ def test_a_private_authority(secure, certificate, external, monkeypatch, variabl
         onnxfs.open(f"{secure}/model.onnx")
     monkeypatch.setenv(variable, str(certificate))
     open_and_read(f"{secure}/model.onnx", external)
+
+
+@pytest.fixture
+def trusted_by_system(certificate, monkeypatch):
+    """Stands for adding the certificate to the system's store, which a test may not touch."""
+
+    class Context(truststore.SSLContext):
+        def __init__(self, protocol):
+            super().__init__(protocol)
+            self.load_verify_locations(certificate)
+
+    monkeypatch.setattr(truststore, "SSLContext", Context)
+
+
+@pytest.mark.usefixtures("trusted_by_system")
+def test_the_systems_authorities(secure, external):
+    open_and_read(f"{secure}/model.onnx", external)
+    with pytest.raises(onnxfs.TransportError, match="TLS failed"):
+        onnxfs.open(f"{secure}/model.onnx".replace(LOOPBACK, "localhost"))
+
+
+@pytest.mark.usefixtures("trusted_by_system")
+def test_a_silent_handshake_holds_up_no_other(silent, secure, external, monkeypatch):
+    monkeypatch.setenv("ONNXFS_TIMEOUT", "60")
+
+    async def open_both():
+        url = f"https://{LOOPBACK}:{silent.getsockname()[1]}/model.onnx"
+        stuck = asyncio.ensure_future(onnxfs.open_async(url))
+        with (await asyncio.to_thread(silent.accept))[0] as connection:
+            await asyncio.to_thread(connection.recv, 1)
+            await asyncio.wait_for(open_and_read_async(f"{secure}/model.onnx", external), 30)
+            stuck.cancel()
+
+    asyncio.run(open_both())
 
 
 def test_a_bundle_that_is_not_there(secure, tmp_path, monkeypatch):

@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-import logging
 import os
-import socket
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from functools import cache, partial
-from ssl import SSLCertVerificationError, SSLContext
-from threading import Event, Lock, Thread
-from typing import Any
+from ssl import SSLCertVerificationError
+from threading import Lock
 from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import urllib3
-from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.exceptions import (
     HTTPError,
     LocationValueError,
@@ -25,6 +20,7 @@ from urllib3.exceptions import (
 )
 from urllib3.exceptions import TimeoutError as ClientTimeoutError
 
+from onnxfs._storage.http.connections import POOL_CLASSES
 from onnxfs._storage.http.transport import NoReplyError, Reply, stall_timeout
 from onnxfs._storage.platform import CONNECTIONS
 from onnxfs._vocabulary.cancellation import checkpoint, on_cancel
@@ -35,71 +31,9 @@ from onnxfs._vocabulary.steps import Plan, ready
 _CHUNK = 256 * KIB
 """Small enough to be copied out of the processor's cache."""
 
+_POOL_SIZE = 4 * CONNECTIONS
 _WORTH_DRAINING = 16 * KIB
 _PROXY_REMEDY = "Check HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY."
-
-
-def _hide_queries(record: logging.LogRecord) -> bool:
-    """urllib3 warns of a malformed header with the whole URL, which may be signed."""
-    if isinstance(record.args, tuple):
-        record.args = tuple(a.partition("?")[0] if isinstance(a, str) else a for a in record.args)
-    return True
-
-
-logging.getLogger("urllib3.connection").addFilter(_hide_queries)
-
-
-def _shut_down(sock: socket.socket | None) -> None:
-    if sock:
-        with suppress(OSError):
-            # The plain method, since an SSL socket's own would pull its state from the reader.
-            socket.socket.shutdown(sock, socket.SHUT_RDWR)
-
-
-class _Interruptible(HTTPConnection):
-    """Lets a cancellation end the wait for a connection, or for headers."""
-
-    def connect(self) -> None:
-        # Nothing can interrupt a name lookup, so a thread is left to finish it alone.
-        connect, done, abandoned = super().connect, Event(), Event()
-        failures: list[Exception] = []
-
-        def work() -> None:
-            try:
-                connect()
-            except Exception as failure:
-                failures.append(failure)
-            done.set()
-            if abandoned.is_set():
-                self.close()
-
-        try:
-            with on_cancel(done.set):
-                Thread(target=work, daemon=True).start()
-                done.wait()
-            checkpoint()
-        except BaseException:
-            abandoned.set()
-            _shut_down(self.sock)
-            raise
-        if failures:
-            raise failures.pop()
-
-    def getresponse(self) -> urllib3.HTTPResponse:  # type: ignore[override]
-        with on_cancel(partial(_shut_down, self.sock)):
-            return super().getresponse()
-
-
-class _InterruptibleTls(_Interruptible, HTTPSConnection):
-    pass
-
-
-class _Pool(urllib3.HTTPConnectionPool):
-    ConnectionCls = _Interruptible
-
-
-class _TlsPool(urllib3.HTTPSConnectionPool):
-    ConnectionCls = _InterruptibleTls
 
 
 class NativeTransport:
@@ -142,42 +76,21 @@ class NativeTransport:
         with self._lock:
             if key not in self._managers:
                 self._managers[key] = manager = _new_manager(scheme, host)
-                manager.pool_classes_by_scheme = {"http": _Pool, "https": _TlsPool}
+                manager.pool_classes_by_scheme = POOL_CLASSES
             return self._managers[key]
 
 
 def _new_manager(scheme: str, host: str) -> urllib3.PoolManager:
-    options: dict[str, Any] = {"maxsize": 4 * CONNECTIONS}
-    if scheme == "https":
-        options["ssl_context"] = _tls_context(
-            os.environ.get("REQUESTS_CA_BUNDLE"), os.environ.get("SSL_CERT_FILE")
-        )
     proxies = getproxies()
     proxy = proxies.get(scheme) or proxies.get("all")
     if not proxy or proxy_bypass(host):
-        return urllib3.PoolManager(**options)
+        return urllib3.PoolManager(maxsize=_POOL_SIZE)
     with suppress(LocationValueError):  # Its message would quote the proxy's password.
         parsed = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
         login = urllib3.make_headers(proxy_basic_auth=parsed.auth and unquote(parsed.auth))
-        return urllib3.ProxyManager(parsed.url, proxy_headers=login, **options)
+        return urllib3.ProxyManager(parsed.url, proxy_headers=login, maxsize=_POOL_SIZE)
     reason = f"the proxy is not an http:// or https:// URL. {_PROXY_REMEDY}"
     raise NoReplyError(reason, is_final=True)
-
-
-@cache
-def _tls_context(bundle: str | None, _system_bundle: str | None) -> SSLContext:
-    """Loading certificates takes longer than a request, so it is done once for each setting."""
-    context = urllib3.util.create_urllib3_context()
-    context.load_default_certs()
-    if bundle:
-        try:
-            context.load_verify_locations(
-                **{"capath" if os.path.isdir(bundle) else "cafile": bundle}
-            )
-        except OSError:
-            reason = "REQUESTS_CA_BUNDLE does not name readable certificates."
-            raise NoReplyError(reason, is_final=True) from None
-    return context
 
 
 def _translate(error: Exception) -> NoReplyError:
