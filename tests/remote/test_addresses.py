@@ -155,12 +155,14 @@ def test_a_link_to_the_hub_goes_to_the_endpoint(hub):
     assert address.url == hub.url("owner/repo/resolve/main/model.onnx")
 
 
-def test_the_token_goes_to_the_hub_alone(hub, serve, tmp_path, monkeypatch):
+@pytest.mark.parametrize("variable", ["HF_TOKEN", "HF_TOKEN_PATH"])
+def test_the_token_goes_to_the_hub_alone(hub, serve, tmp_path, monkeypatch, variable):
     expected = publish(tmp_path, weights(), "model.data")
     hub.configure(token=SECRET)
     with pytest.raises(onnxfs.TransportError, match="HF_TOKEN"):
         onnxfs.open("hf://owner/repo/model.onnx")
-    monkeypatch.setenv("HF_TOKEN", f"{SECRET}\n")
+    (saved := tmp_path / "token").write_text(f"{SECRET}\n")
+    monkeypatch.setenv(variable, saved.read_text() if variable == "HF_TOKEN" else str(saved))
     open_and_read("hf://owner/repo/model.onnx", expected)
     elsewhere = serve(tmp_path)
     load(elsewhere.url("model.onnx"), expected)

@@ -2,26 +2,15 @@
 
 from __future__ import annotations
 
-import os
 import re
 from base64 import b64encode
 from typing import NamedTuple
 from urllib.parse import quote as percent_encode
 from urllib.parse import unquote, urlsplit
 
+from onnxfs._storage.http import hub
 from onnxfs._vocabulary.errors import ContainmentError, TransportError
 
-_HUB = "https://huggingface.co"
-_HUB_ORIGINS = (_HUB, "https://www.huggingface.co", "https://hf.co")
-_REPOSITORY = r"(?P<repository>(?:datasets/|spaces/)?[^/@]+/[^/@]+)"
-_HUB_NAME = re.compile(
-    rf"(?:models/)?{_REPOSITORY}(?:@(?P<revision>refs/(?:pr|convert)/[^/]+|[^/]+))?(?P<path>/.*)?"
-)
-_HUB_PAGE = re.compile(r"(/(?:datasets/|spaces/)?[^/]+(?:/[^/]+)?)/(?:blob|tree|raw|resolve)(/.*)")
-_SIGNATURE = re.compile(
-    r"(x-amz-[\w-]+|x-goog-[\w-]+|signature|expires|policy|key-pair-id|sig|se|st|sk[te])=",
-    re.IGNORECASE,
-)
 _HOST = re.compile(r"[\w.:%~-]+", re.ASCII)
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _URL_SAFE = "/%:@!$&'()*+,;=~"
@@ -29,10 +18,6 @@ _URL_SAFE = "/%:@!$&'()*+,;=~"
 
 def is_http(url: str) -> bool:
     return url.lower().startswith(("http://", "https://", "hf://", "blob:"))
-
-
-def hub_endpoint() -> str:
-    return (os.environ.get("HF_ENDPOINT") or _HUB).strip().rstrip("/")
 
 
 class Address(NamedTuple):
@@ -48,12 +33,10 @@ class Address(NamedTuple):
     def parse(cls, url: str, *, is_directory: bool = False) -> Address:
         """What a caller typed: a URL, an `hf://` name, or a link to a file's page on the Hub."""
         if url[:5].lower() == "hf://":
-            url = _hub_url(url[5:], is_directory=is_directory)
+            url = hub.url_of_name(url[5:], is_directory=is_directory)
         address = cls.exact(url)
-        hub = hub_endpoint()
-        page = _HUB_PAGE.fullmatch(address.path)
-        if page and address.origin in (*_HUB_ORIGINS, hub):
-            resolved = cls.exact(f"{hub}{page[1]}/resolve{page[2]}")
+        if download := hub.url_of_page(address.origin, address.path):
+            resolved = cls.exact(download)
             return address._replace(origin=resolved.origin, path=resolved.path)
         return address
 
@@ -88,8 +71,10 @@ class Address(NamedTuple):
 
     @property
     def unsigned_query(self) -> str:
-        """The query without the parts that S3, Google and Azure use to sign a link."""
-        return "&".join(part for part in self.query.split("&") if not _SIGNATURE.match(part))
+        """The part of the query that may say which file is meant. It can still hold a secret."""
+        from onnxfs._storage.http.signatures import without_signature
+
+        return without_signature(self.query)
 
     @property
     def name(self) -> str:
@@ -98,13 +83,13 @@ class Address(NamedTuple):
     @property
     def is_on_hub(self) -> bool:
         try:
-            return self.origin == Address.exact(hub_endpoint()).origin
+            return self.origin == Address.exact(hub.endpoint()).origin
         except TransportError:  # A malformed HF_ENDPOINT is no reason to refuse other hosts.
             return False
 
     def authorization(self) -> str:
         """The Authorization value that goes to this address without the caller passing one."""
-        token = os.environ.get("HF_TOKEN", "").strip() if self.is_on_hub else ""
+        token = hub.token() if self.is_on_hub else ""
         return self.login or (token and f"Bearer {token}")
 
     def parent(self) -> Address:
@@ -125,15 +110,3 @@ def refuse_encoded_escape(path: str) -> None:
 
 def _encode(text: str, safe: str) -> str:
     return percent_encode(text, safe, errors="surrogateescape")
-
-
-def _hub_url(name: str, *, is_directory: bool) -> str:
-    match = _HUB_NAME.fullmatch(name.partition("?")[0])
-    if not match or not (is_directory or (match["path"] or "").strip("/")):
-        raise TransportError(
-            "An hf:// name has the form hf://owner/repo[@revision]/path, "
-            "such as hf://Xenova/all-MiniLM-L6-v2/onnx/model.onnx."
-        )
-    revision = _encode(match["revision"] or "main", "%")
-    path = _encode(match["path"] or "/", "/%")
-    return f"{hub_endpoint()}/{match['repository']}/resolve/{revision}{path}"
