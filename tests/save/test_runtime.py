@@ -90,6 +90,31 @@ def test_constants_run_from_functions_and_attributes_stay(path):
     np.testing.assert_array_equal(run(path, {}), run(proto.SerializeToString(), {}))
 
 
+@pytest.mark.parametrize("condition", [np.array(True), np.array([True]), np.array([[True]])])
+@pytest.mark.parametrize("size_threshold", [0, 1024])
+def test_a_constant_condition_runs(path, condition, size_threshold):
+    def branch(name):
+        nodes = [constant(name, WEIGHTS[name]), helper.make_node("MatMul", ["x", name], ["out"])]
+        return helper.make_graph(nodes, name, [], [matrix("out")])
+
+    choose = helper.make_node("If", ["c"], ["y"], then_branch=branch("a"), else_branch=branch("b"))
+    proto = model_of({"c": condition}, [choose], ["y"], [matrix("x")])
+    onnxfs.save(proto, path, size_threshold=size_threshold)
+    np.testing.assert_array_equal(run(path), run(proto.SerializeToString()))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_constant_that_equals_a_bound_of_a_slice_runs(path, order):
+    arrays = {"one": np.array([1]), "start": np.array([0]), "end": np.array([1])}
+    nodes = [
+        helper.make_node("Pow", ["x", "one"], ["power"]),
+        helper.make_node("Slice", ["power", "start", "end"], ["y"]),
+    ]
+    proto = model_of(dict([*arrays.items()][::order]), nodes, ["y"], [matrix("x")])
+    onnxfs.save(proto, path, size_threshold=0)
+    np.testing.assert_array_equal(run(path), run(proto.SerializeToString()))
+
+
 @pytest.mark.parametrize("name", ["minilm", "minilm-quantized", "kokoro", "kokoro-quantized"])
 def test_real_models_pass_the_checker_and_map_without_a_copy(find_real_model, path, name):
     real = find_real_model(name)

@@ -47,7 +47,7 @@ def test_names_resolve_by_scope(path):
         node("If", ["if"], ["y"], then_branch=reads, else_branch=adds),
     ]
     proto = model_of({"x": DATA, "if": np.array(True)}, nodes)
-    assert external_keys(proto, path) == {"x", "if", "node[1].else_branch.initializer[0]"}
+    assert external_keys(proto, path) == {"x", "node[1].else_branch.initializer[0]"}
 
 
 def test_arguments_are_followed_through_calls_and_identities(path):

@@ -24,6 +24,16 @@ from onnxfs._storage.folder_destination import FolderDestination
 from onnxfs._vocabulary.errors import Error, MissingDataError, UnsupportedError, quote
 from onnxfs._vocabulary.steps import Plan, T
 
+_OTHER_FORMATS = {
+    ".ort": "ONNX Runtime would read it as its own format",
+    **dict.fromkeys((".json", ".onnxjson"), "onnx would read it as JSON"),
+    **dict.fromkeys(
+        (".txtpb", ".textproto", ".prototxt", ".pbtxt", ".onnxtxt", ".onnxtext"),
+        "onnx would read it as text",
+    ),
+}
+"""Both choose a parser by the end of a file's name."""
+
 _open: Callable[[Any], Plan[Model]] = opening.open.__wrapped__  # type: ignore[attr-defined]
 
 
@@ -139,6 +149,10 @@ def _deliver(
     arrays = {record: encode_replacement(record, values) for record, values in records.items()}
     layout = Layout(given._catalog, policy, arrays)
     sources = yield from files.sources(layout.needed)
+    if duplicates := given._catalog.duplicates():
+        from onnxfs._plans.duplicates import check_equal
+
+        yield from check_equal(duplicates, files, arrays)
 
     @cache
     def model_file(data: tuple[str, ...]) -> list[Part]:
@@ -187,6 +201,9 @@ def _names(name: str) -> Names:
     # The data's location is made from the name, and has to mean the same on every system.
     if name in ("", ".", "..") or any(mark in name for mark in "/\\\0") or name[1:2] == ":":
         raise ValueError(f"{quote(name)} cannot name a model file. Use a name like 'model.onnx'.")
+    for ending, reason in _OTHER_FORMATS.items():
+        if name.lower().endswith(ending):
+            raise ValueError(f"{quote(name)} cannot name a binary model: {reason}. Use '.onnx'.")
     return Names(name)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import islice
@@ -71,7 +72,7 @@ class Catalog:
         }
         self._main = list(self._records.values())
         self.initializers = {record.name: record for record in self._main}
-        """The main graph's, by name. The last of a name wins, as in ONNX Runtime."""
+        """The main graph's, by name. The last of a name wins."""
 
     @cached_property
     def entries(self) -> list[Entry]:
@@ -95,6 +96,29 @@ class Catalog:
         if any(self.outline.mentions(_EXTERNAL_MARK, *span) for span in elsewhere):
             records = [entry.record for entry in self.bulky_entries]
         return [record for record in records if record.location is not None]
+
+    def duplicates(self, *, bulky_only: bool = False) -> list[list[Entry]]:
+        """The groups of initializers and Constants to which one graph gives one name."""
+        is_enough = bulky_only and len(self.initializers) == len(self._main)
+        groups: dict[tuple[int, str], list[Entry]] = defaultdict(list)
+        for entry in self.bulky_entries if is_enough else self.entries:
+            graph, name = self.definition(entry)
+            if graph and name:
+                groups[graph.occurrences[0][1], name].append(entry)
+        return [group for group in groups.values() if len(group) > 1]
+
+    def definition(self, entry: Entry) -> tuple[Site | None, str]:
+        """The graph or function in which nodes can use a tensor, and the name they use for it."""
+        *above, holder, site = entry.site.lineage()
+        if site.field == "initializer":
+            return holder, entry.record.name
+        if (holder.field, site.field) == ("sparse_initializer", "values"):
+            return holder.parent, entry.record.name
+        if (holder.field, site.field) == ("attribute", "t"):
+            node = self.node(above[-1])
+            if node.op_type == "Constant" and node.outputs:
+                return above[-1].parent, node.outputs[0]
+        return None, ""
 
     def sites(self, *, bulky_only: bool = False) -> Iterator[Site]:
         """Every message that can lead to a tensor, each before those inside it."""

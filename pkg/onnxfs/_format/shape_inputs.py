@@ -1,6 +1,8 @@
 """Finds the tensors that other tools can only take from inside the model file.
 
 Shape inference fails on an external tensor whose values it wants, however large that is.
+ONNX Runtime's optimizers also expect to find tiny constants there: they read the condition of an
+If, and let one constant stand in for every equal one, including those that inference wants.
 """
 
 from __future__ import annotations
@@ -66,6 +68,10 @@ _PROPAGATING = frozenset(
 _REMOVABLE = ("Identity", "Cast")
 """An optimizer may take these out, and then infer shapes again."""
 
+_TINY = 128
+"""From this many bytes, ONNX Runtime itself moves a tensor out of the model, so it copes."""
+
+_NEVER_EXTERNAL = ("training_info", "attribute_proto", "sparse_initializer")
 _SCOPES = ("Graph", "Function")
 _FUNCTION = dict.fromkeys((FunctionTag.NAME, FunctionTag.DOMAIN, FunctionTag.INPUT), VALUE)
 
@@ -77,23 +83,25 @@ _Definition: TypeAlias = tuple[int, str]
 
 
 def must_stay_inline(catalog: Catalog, entries: Sequence[Entry]) -> set[Record]:
-    """Of these: strings, what shape inference may read, and all but initializers and Constants.
+    """Of these: strings, what inference or an optimizer may read, and tensors of other kinds.
 
-    The last are parts of sparse tensors, training state and other attributes, which onnx or
-    ONNX Runtime does not look for in a data file.
+    The last are all but initializers and Constants: parts of sparse tensors, training state and
+    other attributes, which onnx or ONNX Runtime does not look for in a data file.
     """
     if not entries:
         return set()
     flow = _Flow(catalog)
     inline = set()
-    for _, record, site in entries:
-        name = _value_name(catalog, record, site)
+    for entry in entries:
+        _, record, site = entry
+        name = _value_name(catalog, entry)
         if name is None or record.type is dtypes.STRING:
             inline.add(record)
         else:
             flow.tensors[_scope_of(site)[0], name].append(record)
     inline.update(flow.reaching(flow.read))
     inline.update(filter(_could_be_shape, flow.reaching(flow.propagated)))
+    inline.update(_tiny_constants(catalog, entries))
     return inline
 
 
@@ -153,17 +161,30 @@ class _Flow:
                 self._aliases[parameter].append(argument)
 
 
-def _value_name(catalog: Catalog, record: Record, site: Site) -> str | None:
-    """The name by which nodes use an initializer or a Constant. Other tensors have none."""
-    lineage = site.lineage()
-    if any(step.field in ("training_info", "attribute_proto") for step in lineage):
+def _value_name(catalog: Catalog, entry: Entry) -> str | None:
+    """The name by which nodes use a dense initializer or a Constant. Other tensors have none."""
+    lineage = entry.site.lineage()
+    if any(step.field in _NEVER_EXTERNAL for step in lineage):
         return None
-    if site.field == "initializer":
-        # onnx.load passes over the initializers of a subgraph within a function.
-        return None if lineage[0].kind == "Function" else record.name
-    if site.field == "t" and (node := catalog.node(lineage[-3])).op_type == "Constant":
-        return "".join(node.outputs[:1])
-    return None
+    # onnx.load passes over the initializers of a subgraph within a function.
+    if entry.site.field == "initializer" and lineage[0].kind == "Function":
+        return None
+    graph, name = catalog.definition(entry)
+    return name if graph else None
+
+
+def _tiny_constants(catalog: Catalog, entries: Sequence[Entry]) -> set[Record]:
+    """Tiny scalars and vectors, except the main graph's initializers that no node uses."""
+    tiny = {
+        record
+        for _, record, _ in entries
+        if record.nbytes < _TINY and (record.count == 1 or len(record.shape) < 2)
+    }
+    if not tiny:
+        return tiny
+    nodes = (catalog.node(site) for site in catalog.sites() if site.kind == "Node")
+    used = {name for node in nodes for name in node.inputs}
+    return tiny - {record for name, record in catalog.initializers.items() if name not in used}
 
 
 def _could_be_shape(record: Record) -> bool:

@@ -58,7 +58,7 @@ class Handoff(NamedTuple):
 
 
 def lay_out(catalog: Catalog, files: Files, *, shard_size: int | None) -> Plan[Handoff]:
-    """Check every tensor, and decide where it goes. No weight is read.
+    """Check every tensor, and decide where it goes. Only weights that share a name are read.
 
     A weight larger than `shard_size` has a shard to itself. With None, the stub holds them all.
     """
@@ -67,6 +67,13 @@ def lay_out(catalog: Catalog, files: Files, *, shard_size: int | None) -> Plan[H
     records = dict.fromkeys([*(entry.record for entry in entries), *catalog.initializers.values()])
     sources = yield from files.sources(records)
     weights = [] if shard_size is None else _weights(catalog)
+    if duplicates := catalog.duplicates(bulky_only=True):
+        from onnxfs._plans.duplicates import check_equal
+
+        yield from check_equal(duplicates, files, {})
+        # ONNX Runtime would attach the in-memory file to only one tensor of each name.
+        repeated = {entry.record for group in duplicates for entry in group}
+        weights = [record for record in weights if record not in repeated]
     shards, references = _pack(weights, sources, shard_size or 0)
     edits = [
         Edit(entry, references.get(entry.record) or inline(entry.record))
