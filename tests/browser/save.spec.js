@@ -35,6 +35,17 @@ test("saves to one name take turns", async ({ python, serve }) => {
   expect(await check(await python(), "save_at_once", { url: await mnist(serve) })).toEqual(PAIR);
 });
 
+test("data that other models share is left", async ({ python, serve }) => {
+  expect(await check(await python(), "save_beside_others", { url: await mnist(serve) })).toEqual([
+    "baseline.pb",
+    "m.onnx",
+    "m.onnx.data",
+    "model.onnx",
+    "model.onnx.1.data",
+    "model.onnx.data",
+  ]);
+});
+
 test("a full quota leaves the old model", async ({ python, serve }) => {
   const py = await python();
   const devTools = await py.page.context().newCDPSession(py.page);

@@ -6,6 +6,7 @@ from itertools import count
 
 import js
 import numpy as np
+from pyodide.ffi import to_js
 
 import onnxfs
 from onnxfs._storage.browser.saving import HandleDestination
@@ -105,6 +106,30 @@ async def save_at_once(url):
     js_directory = await new_directory()
     saves = (onnxfs.save_async(url, "model.onnx", directory=js_directory) for _ in range(3))
     await asyncio.gather(*saves)
+    return await listing(js_directory)
+
+
+async def save_beside_others(url):
+    """What a folder holds once a model in it, and then one above it, has shared a model's data."""
+    js_parent = await new_directory()
+    js_directory = await js_parent.getDirectoryHandle("sub", create=True)
+
+    async def save(name, **options):
+        await onnxfs.save_async(url, name, directory=js_directory, **options)
+
+    async def copy(name, js_folder, new_name, edit=bytes):
+        js_file = await (await js_directory.getFileHandle(name)).getFile()
+        js_writable = await (await js_folder.getFileHandle(new_name, create=True)).createWritable()
+        await js_writable.write(to_js(edit((await js_file.arrayBuffer()).to_bytes())))
+        await js_writable.close()
+
+    await save("m.onnx")
+    await save("model.onnx")
+    await copy("model.onnx", js_directory, "baseline.pb")
+    # A location of the same length leaves the rest of the file valid.
+    await copy("model.onnx", js_parent, "top", lambda model: model.replace(b"model.o", b"sub/m.o"))
+    await save("model.onnx")
+    await save("m.onnx", embed=True)
     return await listing(js_directory)
 
 

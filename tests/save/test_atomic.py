@@ -56,20 +56,23 @@ def check_recovery(path):
 
 @pytest.mark.parametrize(("old", "new"), CHANGES)
 def test_a_full_disk_at_every_step(path, monkeypatch, old, new):
-    survivors = []
+    struck = []
     for step in count():
         if old is not None:
             onnxfs.save(version(1), path, **old)
         before = listing(path.parent)
-        with monkeypatch.context() as patch, suppress(OSError):
-            strike_at(step, run_out_of_disk, patch.setattr)
-            onnxfs.save(version(2), path, **new)
+        with monkeypatch.context() as patch:
+            strike_at(step, lambda: struck.append(1) or run_out_of_disk(), patch.setattr)
+            try:
+                files = onnxfs.save(version(2), path, **new)
+            except OSError:
+                files = []
+        if len(struck) == step:
             break
-        if step < 6:
-            assert listing(path.parent) == before
-        survivors.append(check_recovery(path))
-    assert len(survivors) > 6
-    assert survivors == sorted(survivors)
+        assert all(map(os.path.exists, files))
+        assert files or listing(path.parent) == before
+        assert check_recovery(path) == (2 if files else 1)
+    assert step > 6
     assert version_at(path) == 2
 
 
@@ -114,12 +117,11 @@ def test_a_real_refusal_of_space_leaves_the_old_model(path):
     assert listing(path.parent) == ["model.onnx", "model.onnx.data"]
 
 
-def test_a_copy_of_the_interim_model_keeps_its_data(path, monkeypatch):
+def test_a_copy_of_a_model_whose_save_could_not_tidy_up_keeps_its_data(path, monkeypatch):
     onnxfs.save(version(1), path)
     with monkeypatch.context() as patch:
         patch.setattr(FolderDestination, "remove", lambda *_: run_out_of_disk())
-        with pytest.raises(OSError, match="No space"):
-            onnxfs.save(version(2), path)
+        assert onnxfs.save(version(2), path)[1] == f"{path}.1.data"
     shutil.copy(path, rescued := path.with_name("rescued.onnx"))
     onnxfs.save(version(3), path)
     assert version_at(rescued) == 2

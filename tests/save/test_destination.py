@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+from contextlib import suppress
 
 import numpy as np
 import onnx
@@ -74,11 +75,25 @@ def test_a_data_file_or_folder_is_no_destination(path):
 
 
 @pytest.mark.parametrize("content", [b"", b"not a model"])
-def test_files_that_belong_to_no_model_are_replaced(path, content):
-    for name in PAIR:
-        path.with_name(name).write_bytes(content)
+def test_a_file_that_is_no_model_is_replaced_if_it_is_named(path, content):
+    path.write_bytes(content)
     onnxfs.save(version(1), path)
     assert version_at(path) == 1
+
+
+@pytest.mark.parametrize("name", ["m.ort", "m.ORT", "m.onnx.json", "m.txtpb", "m.onnxtxt"])
+def test_a_name_of_another_format_is_refused(path, name):
+    with pytest.raises(ValueError, match="would read it as"):
+        onnxfs.save(version(1), path.with_name(name))
+    assert listing(path.parent) == []
+
+
+def test_onnx_loads_every_name_that_is_accepted(path):
+    for ending in onnx.serialization.registry._extension_to_format:
+        with suppress(ValueError):
+            onnxfs.save(version(1), path.with_suffix(ending))
+    models = [file for file in path.parent.iterdir() if file.suffix != ".data"]
+    assert list(map(version_at, models)) == [1, 1]
 
 
 def test_missing_folders_are_made(tmp_path, monkeypatch):
@@ -132,7 +147,7 @@ def test_an_inputs_data_in_a_sub_folder_is_no_destination(tmp_path):
     (tmp_path / "sub").mkdir()
     top = tmp_path / "top.onnx"
     onnx.save(version(1), top, save_as_external_data=True, location="sub/w.bin")
-    with pytest.raises(FileExistsError, match=r"holds the data of 'top\.onnx'"):
+    with pytest.raises(FileExistsError, match=r"holds the data of '\.\./top\.onnx'"):
         onnxfs.save(top, tmp_path / "sub" / "w.bin")
     assert version_at(top) == 1
 

@@ -1,21 +1,23 @@
 """Puts a model and its data in place, so that the destination is a whole model at every moment.
 
-Only the rename of the model file changes which model that is. When the new data needs names
-that the old model may be using, the way leads through an interim model:
+New data only ever takes names that no file has, and only the rename of the model file changes
+which model is there. If the old model's data had the better names, a second round moves to them:
 
     model.onnx              refers to
     old                     model.onnx.data, old
-    interim                 the new data under temporary names
-    new                     model.onnx.data, new
+    new                     model.onnx.1.data, new
+    new, second round       model.onnx.data, new
 
-The data is copied to its final names, as onnx refuses to load a file that has a second hard link.
+The data is copied for that, as onnx refuses to load a file that has a second hard link. The save
+has succeeded after the first round, so whatever fails later only leaves work for the next save.
 """
 
 from __future__ import annotations
 
 import errno
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Collection, Sequence
+from contextlib import closing, suppress
+from functools import partial
 from itertools import count
 from typing import NamedTuple
 
@@ -44,6 +46,7 @@ class Commit:
         self._destination = destination
         self._names = names
         self._contents = contents
+        self._journal = names.scratch(JOURNAL)
         self._litter: set[str] = set()
         """Files to remove however the save ends. The model in place never needs any of them."""
 
@@ -64,74 +67,114 @@ class Commit:
     def _save(self) -> Plan[Sequence[str]]:
         names, contents = self._names, self._contents
         found = yield from survey(self._destination, names, contents.saved)
-        final = self._choose_names(found)
-        model_exists, *data_exists = yield from self._check_replaceable([names.model, *final])
-        for name in found.leftovers:
-            yield from self._destination.remove(name)
+        yield from self._check_replaceable(found)
+        if (yield from self._remove(found.leftovers)):
+            yield from self._remove(found.journals)
+        data = yield from self._choose_names(found, reusable=())
+        best = yield from self._choose_names(found, reusable=found.owned)
 
         # All that is read from the source is read first, since it may be what gets replaced.
+        data_like = [names.model, *found.old_data]
+        model_like = [names.model] if contents.shards else data_like
         staged = []
         for index, parts in enumerate(contents.shards):
-            staged.append((yield from self._stage(f"{index}.data", parts)))
-        model = yield from self._stage("model", contents.model(final))
-        interim = None
-        if model_exists and any(data_exists):
-            interim = yield from self._stage("interim", contents.model(tuple(staged)))
-        journal = yield from self._stage(JOURNAL, [encode_journal(found.owned | set(final))])
-        self._litter.remove(journal)
+            staged.append((yield from self._stage(f"{index}.data", parts, data_like)))
+        model = yield from self._stage("model", contents.model(data), model_like)
+        if best != data:
+            best_model = yield from self._stage("best", contents.model(best), model_like)
+        yield from self._stage(JOURNAL, [encode_journal({*found.owned, *data, *best})], ())
+        yield from self._switch(model, staged, data)
 
-        obsolete = found.owned
-        if interim:
-            yield from self._switch(interim, staged)
-            # Freeing the old data first keeps the space that is needed to twice the model.
-            yield from self._remove(obsolete)
-            obsolete = set(staged)
-            for index, name in enumerate(staged):
-                staged[index] = yield from self._copy(name, f"{index}.copy")
-        for name, final_name in zip(staged, final, strict=True):
-            yield from self._destination.rename(name, final_name)
-            self._litter ^= {name, final_name}
-        yield from self._switch(model, final)
-        yield from self._remove(obsolete)
-        self._litter.add(journal)
-        return final
+        if not (yield from self._remove(found.owned)):
+            return data
+        if best != data:
+            try:
+                yield from self._switch(best_model, (yield from self._copy(data)), best)
+            except OSError:
+                return data
+            if not (yield from self._remove(data)):
+                return best
+        self._litter.add(self._journal)
+        return best
 
-    def _choose_names(self, found: Survey) -> tuple[str, ...]:
-        names = self._names
-        if user := found.foreign.get(names.model):
+    def _check_replaceable(self, found: Survey) -> Plan[None]:
+        model = self._names.model
+        if user := found.foreign.get(model):
             message = f"it holds the data of {quote(user)}. Save under another name"
             raise FileExistsError(errno.EEXIST, message)
-        variants = (names.data(len(self._contents.shards), variant) for variant in count())
-        return tuple(next(data for data in variants if found.foreign.keys().isdisjoint(data)))
+        if (yield from self._destination.kind(model)) == "other":
+            message = f"{quote(model)} is a folder, pipe or device. Save under another name"
+            raise FileExistsError(errno.EEXIST, message)
+        for name in (model, *sorted(found.owned)):
+            self._destination.check_writable(name)
 
-    def _check_replaceable(self, names: list[str]) -> Plan[list[bool]]:
-        """Which of these files exist."""
-        exists = []
+    def _choose_names(self, found: Survey, reusable: Collection[str]) -> Plan[tuple[str, ...]]:
+        """The plainest names for the data that no other model names, and no other file has."""
+        variants = count()
+        while True:
+            data = self._names.data(len(self._contents.shards), next(variants))
+            needed = [name for name in data if name not in reusable]
+            if found.foreign.keys().isdisjoint(data) and (yield from self._are_unused(needed)):
+                return tuple(data)
+
+    def _are_unused(self, names: Sequence[str]) -> Plan[bool]:
+        # Not from a listing, since the file system may ignore case.
         for name in names:
-            if (kind := (yield from self._destination.kind(name))) == "other":
-                message = f"{quote(name)} is a folder, pipe or device. Save under another name"
-                raise FileExistsError(errno.EEXIST, message)
-            exists.append(kind == "file")
-        return exists
+            if (yield from self._destination.kind(name)) != "absent":
+                return False
+        return True
 
-    def _stage(self, role: str, parts: list[Part]) -> Plan[str]:
+    def _stage(self, role: str, parts: list[Part], like: Sequence[str]) -> Plan[str]:
         self._litter.add(name := self._names.scratch(role))
-        sink = yield from self._destination.create(name, sum(map(length_of, parts)))
+        sink = yield from self._destination.create(name, sum(map(length_of, parts)), like)
         yield from self._contents.write(parts, sink)
         return name
 
-    def _copy(self, name: str, role: str) -> Plan[str]:
-        if (source := (yield from self._destination.open(name))) is None:
-            raise changed(name)
-        with closing(source):
-            return (yield from self._stage(role, [Extract(source, 0, source.size)]))
+    def _copy(self, names: Sequence[str]) -> Plan[list[str]]:
+        copies = []
+        for index, name in enumerate(names):
+            if (source := (yield from self._destination.open(name))) is None:
+                raise changed(name)
+            with closing(source):
+                whole = Extract(source, 0, source.size)
+                copies.append((yield from self._stage(f"{index}.copy", [whole], [name])))
+        return copies
 
-    def _switch(self, model: str, data: Sequence[str]) -> Plan[None]:
-        # Beforehand, since a rename that is interrupted may still have happened.
-        self._litter.difference_update(data)
-        yield from self._destination.rename(model, self._names.model)
-        self._litter.remove(model)
+    def _switch(self, model: str, staged: Sequence[str], data: Sequence[str]) -> Plan[None]:
+        """Give staged data its names, and then put the staged model that uses them in place."""
+        destination = self._destination
+        if not (yield from self._are_unused(data)):
+            message = f"another program has written {quote(data[0])} meanwhile. Save again"
+            raise FileExistsError(errno.EEXIST, message)
+        litter = set(self._litter)
+        for name, data_name in zip(staged, data, strict=True):
+            # Beforehand, since a rename that is interrupted may still have happened.
+            self._litter.add(data_name)
+            yield from destination.rename(name, data_name)
+        self._litter -= {*data, self._journal}
+        try:
+            yield from self._change(self._names.model, partial(destination.rename, model))
+        except OSError:
+            if (yield from destination.kind(model)) == "file":
+                self._litter |= {*litter, *data}
+            raise
 
-    def _remove(self, names: set[str]) -> Plan[None]:
+    def _remove(self, names: Collection[str]) -> Plan[bool]:
+        """Whether all are gone. Windows keeps a file that is open or mapped."""
+        left = set(names)
         for name in sorted(names):
-            yield from self._destination.remove(name)
+            with suppress(OSError):
+                yield from self._change(name, self._destination.remove)
+                left.remove(name)
+        return not left
+
+    def _change(self, name: str, action: Callable[[str], Plan[None]]) -> Plan[None]:
+        """Replace or remove a file. Windows refuses while the model being saved holds it open."""
+        try:
+            yield from action(name)
+        except PermissionError:
+            saved = self._contents.saved
+            if not any(name in self._destination.names_of(held) for held in saved.open_sources):
+                raise
+            saved.close()
+            yield from action(name)

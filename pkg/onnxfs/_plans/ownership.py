@@ -1,9 +1,14 @@
-"""Which files in a destination belong to the model being replaced, and which to others."""
+"""Which files in a destination belong to the model being replaced, and which to others.
+
+A model owns a file if it refers to it, the file is named after it, and no other model refers to it.
+A location cannot lead upwards, so those others lie in the same folder or in one above it.
+"""
 
 from __future__ import annotations
 
 import json
 import os
+import posixpath
 import re
 from contextlib import closing, suppress
 from typing import NamedTuple
@@ -13,7 +18,7 @@ from onnxfs._plans.files import Files
 from onnxfs._plans.scan import scan_nearby
 from onnxfs._storage.destination import Destination
 from onnxfs._storage.location import tidy
-from onnxfs._vocabulary.errors import FormatError, LimitError
+from onnxfs._vocabulary.errors import Error, FormatError, LimitError
 from onnxfs._vocabulary.limits import MIB
 from onnxfs._vocabulary.steps import Plan
 
@@ -21,6 +26,7 @@ JOURNAL = "journal"
 """Ends the name of a list of data files to remove, if no model turns out to use them."""
 
 _LARGEST_JOURNAL = 64 * MIB
+_SCRATCH_PREFIX = ".onnxfs-"
 
 
 class Names:
@@ -28,19 +34,21 @@ class Names:
 
     def __init__(self, model: str) -> None:
         self.model = model
-        self.stem, self.suffix = os.path.splitext(model)
-        self.key = f".onnxfs-{crc32(os.fsencode(model)):08x}"
+        stem, self._suffix = os.path.splitext(model)
+        # A location may not name a hidden file.
+        self._stem = f"_{stem}" if stem.startswith(".") else stem
+        self.key = f"{_SCRATCH_PREFIX}{crc32(os.fsencode(model)):08x}"
         self._scratch = f"{self.key}-{os.urandom(6).hex()}"
-        stem, suffix = re.escape(self.stem), re.escape(self.suffix)
+        stems, suffix = "|".join(map(re.escape, (stem, self._stem))), re.escape(self._suffix)
         # Ours and onnx-ir's, and Optimum's `model.onnx_data`.
-        self._data = re.compile(rf"{stem}(-\d+-of-\d+)?{suffix}(\.\d+)?[._]data(_\d+)?")
+        self._data = re.compile(rf"({stems})(-\d+-of-\d+)?{suffix}(\.\d+)?[._]data(_\d+)?")
 
     def data(self, count: int, variant: int = 0) -> list[str]:
-        """The names of `count` data files. A variant avoids names that another model uses."""
-        ending = f"{self.suffix}.{variant}.data" if variant else f"{self.suffix}.data"
+        """The names of `count` data files. A variant avoids names that are taken."""
+        ending = f"{self._suffix}.{variant}.data" if variant else f"{self._suffix}.data"
         if count == 1:
-            return [self.stem + ending]
-        return [f"{self.stem}-{index + 1:05}-of-{count:05}{ending}" for index in range(count)]
+            return [self._stem + ending]
+        return [f"{self._stem}-{index + 1:05}-of-{count:05}{ending}" for index in range(count)]
 
     def scratch(self, role: str) -> str:
         """A temporary name that no other save has used."""
@@ -53,44 +61,53 @@ class Names:
         """Whether a file is named as this model's data. Other names are often shared."""
         return self.is_scratch(name) or bool(self._data.fullmatch(name))
 
-    def may_be_a_model(self, name: str) -> bool:
-        if name.startswith(".onnxfs-") or name.endswith((".data", "_data")):
-            return False
-        return ".onnx" in name.lower() or self.stem in name or name.endswith(self.suffix)
-
 
 class Survey(NamedTuple):
     """A destination before a save."""
 
+    old_data: list[str]
+    """The paths that the model being replaced refers to."""
     owned: set[str]
-    """Data files that only the model being replaced uses."""
+    """The data files that it owns."""
     foreign: dict[str, str]
     """Files that other models use, and one such model for each."""
-    leftovers: list[str]
-    """What an interrupted save left, and no model uses. Journals come last."""
+    leftovers: set[str]
+    """What earlier saves could not remove, and no model uses."""
+    journals: set[str]
+    """Their journals, which are needed for as long as a leftover is there."""
 
 
 def survey(destination: Destination, names: Names, saved: Files) -> Plan[Survey]:
-    """The model being `saved` may be here too, under a name unlike a model's."""
+    """Other models are only looked for when there is a file that the save would touch."""
     present = set((yield from destination.names()))
-    used = yield from _files_of(destination, names.model)
+    old_data = yield from _data_of(destination, names.model)
+    used = {name for path in old_data for name in destination.names_at(path)}
     foreign = dict.fromkeys(_input_files(destination, names, saved, used), saved.name)
-    # Other models are only opened when there is something here that a save could touch.
-    if names.model in present or any(map(names.is_ours, present)):
-        for other in sorted({*filter(names.may_be_a_model, present), *{saved.name} & present}):
-            if names.model not in (other, destination.follow(other)):
-                with suppress(OSError):
-                    foreign |= dict.fromkeys((yield from _files_of(destination, other)), other)
     abandoned = set(filter(names.is_scratch, present))
-    for journal in [name for name in abandoned if name.endswith(JOURNAL)]:
+    if abandoned or (yield from destination.kind(names.model)) == "file":
+        foreign |= yield from _used_by_others(destination, names)
+    journals = {name for name in abandoned if name.endswith(JOURNAL)}
+    for journal in journals:
         abandoned.update((yield from _read_journal(destination, journal)))
     ours = set(filter(names.is_ours, present)) - foreign.keys()
-    leftovers = sorted(abandoned & ours - used, key=lambda name: name.endswith(JOURNAL))
-    return Survey(used & ours, foreign, leftovers)
+    return Survey(old_data, used & ours, foreign, abandoned & ours - used - journals, journals)
 
 
 def encode_journal(names: set[str]) -> bytes:
     return json.dumps(sorted(names)).encode()
+
+
+def _used_by_others(destination: Destination, names: Names) -> Plan[dict[str, str]]:
+    """A model is known by its content, since it can have any name."""
+    users: dict[str, str] = {}
+    for other in (yield from destination.neighbours()):
+        if posixpath.basename(other).startswith(_SCRATCH_PREFIX):
+            continue
+        with suppress(OSError, Error):
+            paths = yield from _data_of(destination, other)
+            if paths and names.model not in destination.names_at(other):
+                users |= {name: other for path in paths for name in destination.names_at(path)}
+    return users
 
 
 def _input_files(destination: Destination, names: Names, saved: Files, used: set[str]) -> set[str]:
@@ -111,11 +128,16 @@ def _read_journal(destination: Destination, name: str) -> Plan[list[str]]:
     return []
 
 
-def _files_of(destination: Destination, name: str) -> Plan[set[str]]:
-    """The files that a model refers to, directly or through a link. What is no model has none."""
-    if source := (yield from destination.open(name)):
+def _data_of(destination: Destination, model: str) -> Plan[list[str]]:
+    """The paths that a model refers to, from the destination. What is no model has none."""
+    if source := (yield from destination.open(model)):
         with closing(source), suppress(FormatError, LimitError):
             records = (yield from scan_nearby(source)).external_records()
             paths = {tidy(location or "") for location in {r.location for r in records}}
-            return paths | set(map(destination.follow, paths))
-    return set()
+            return [
+                posixpath.join(posixpath.dirname(model), path)
+                for path in sorted(paths)
+                # On Windows, merely looking at a network path sends the user's login to its host.
+                if not path.startswith(("//", "/??/")) and "\0" not in path
+            ]
+    return []

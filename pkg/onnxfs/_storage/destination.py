@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Literal, Protocol, TypeAlias
 
 from onnxfs._storage.source import Source
@@ -37,24 +37,34 @@ class Destination(ABC):
         """What the folder holds."""
 
     @abstractmethod
+    def neighbours(self) -> Plan[list[str]]:
+        """The files that may be models, here and in the folders above: `a`, `../b` and so on."""
+
+    @abstractmethod
     def kind(self, name: str) -> Plan[Kind]:
         """What has this name. A link counts as a file, since it is the link that is replaced."""
 
     @abstractmethod
-    def open(self, name: str) -> Plan[Source | None]:
-        """The file that `name` leads to, if there is one. The caller closes it."""
+    def open(self, path: str) -> Plan[Source | None]:
+        """The file that a name or a neighbour leads to, if there is one. The caller closes it."""
 
-    def follow(self, name: str) -> str:
-        """Where a link ends, from this folder. Any other name is its own end."""
-        return name
+    @abstractmethod
+    def names_at(self, path: str) -> set[str]:
+        """The names in this folder that a path from here ends at, before and after any link."""
 
     def names_of(self, source: Source) -> set[str]:
         """The names in this folder that an opened file was reached by, as far as can be told."""
         return set()
 
+    def check_writable(self, name: str) -> None:  # noqa: B027
+        """Raise if a file is protected from change, as far as can be told."""
+
     @abstractmethod
-    def create(self, name: str, size: int) -> Plan[Sink]:
-        """Start a file under an unused name. One file is written at a time."""
+    def create(self, name: str, size: int, like: Sequence[str]) -> Plan[Sink]:
+        """Start a file under an unused name. One file is written at a time.
+
+        It is open only to those who may use all the files at the paths `like`.
+        """
 
     @abstractmethod
     def rename(self, name: str, new_name: str) -> Plan[None]:

@@ -5,11 +5,15 @@ from __future__ import annotations
 import errno
 import io
 import os
+import posixpath
+import re
 import stat
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, suppress
+from functools import cached_property
+from pathlib import Path
 
-from onnxfs._storage import platform
+from onnxfs._storage import platform, writing
 from onnxfs._storage.descriptors import READ_FLAGS
 from onnxfs._storage.destination import Destination, Kind, Sink
 from onnxfs._storage.file import FileSource
@@ -21,6 +25,12 @@ from onnxfs._vocabulary.steps import Pause, Plan, ready
 
 _RETRY_SECONDS = 0.02
 
+_DATABASE = re.compile(r"(?i)(\.(db3?|sqlite3?|duckdb|mdb|lock)|-(shm|wal))$")
+"""Closing a file drops every POSIX lock that the process has on it, and databases rely on those."""
+
+_MACOS_DATALESS = 0x4000_0000
+_WINDOWS_RECALL_ON_DATA_ACCESS = 0x40_0000
+
 
 class FolderDestination(Destination):
     """A save that replaces a file is flushed, so that a power cut cannot take both versions."""
@@ -28,23 +38,26 @@ class FolderDestination(Destination):
     def __init__(self, folder: str, model_name: str) -> None:
         self._folder = folder
         self._model_name = model_name
-        self._mode = 0o666
         self._flushes = False
         self._held = ExitStack()
         self._sink: _FileSink | None = None
 
     def lock(self, key: str) -> Plan[None]:
+        writing.check_outside_hub_cache(self._folder)
         os.makedirs(self._folder, exist_ok=True)
         while not try_lock(self._path(f"{key}.lock"), self._held):
             yield Pause(_RETRY_SECONDS)
-        with suppress(FileNotFoundError):
-            status = os.lstat(self._path(self._model_name))
-            self._flushes = True
-            if stat.S_ISREG(status.st_mode):
-                self._mode &= status.st_mode | 0o600  # A private model stays private.
+        self._flushes = os.path.lexists(self._path(self._model_name))
 
     def names(self) -> Plan[list[str]]:
         return ready(os.listdir(self._folder))
+
+    def neighbours(self) -> Plan[list[str]]:
+        here = Path(self._folder)
+        # Through a link, a folder has two lines of ancestors.
+        above = {*map(os.path.realpath, (*here.resolve().parents, *here.parents))}
+        folders = [self._path_to(folder) for folder in sorted(above - {self._real_folder})]
+        return ready([path for folder in (*folders, "") for path in self._files_in(folder)])
 
     def kind(self, name: str) -> Plan[Kind]:
         try:
@@ -53,35 +66,38 @@ class FolderDestination(Destination):
             return ready("absent")
         return ready("file" if stat.S_ISREG(mode) or stat.S_ISLNK(mode) else "other")
 
-    def open(self, name: str) -> Plan[Source | None]:
-        if not os.path.isfile(path := self._path(name)):
+    def open(self, path: str) -> Plan[Source | None]:
+        if not os.path.isfile(path := self._path(path)):
             return ready(None)
         return ready(FileSource.adopt(path, os.open(path, READ_FLAGS), Meter()))
 
-    def follow(self, name: str) -> str:
-        if not os.path.islink(path := self._path(name)):
-            return name
-        folder, own_name = os.path.split(end := os.path.realpath(path))
-        return own_name if folder == os.path.realpath(self._folder) else end
+    def names_at(self, path: str) -> set[str]:
+        path = self._path(path)
+        with suppress(UnicodeError):
+            return self._names_among(path, os.path.realpath(path))
+        return set()
 
     def names_of(self, source: Source) -> set[str]:
         if source.path is None:
             return set()
-        here = os.path.realpath(self._folder)
-        places = map(os.path.split, {source.label, os.path.realpath(source.path)})
-        return {name for folder, name in places if os.path.realpath(folder) == here}
+        return self._names_among(source.label, os.path.realpath(source.path))
 
-    def create(self, name: str, size: int) -> Plan[Sink]:
-        file = io.FileIO(
-            self._path(name), "x", opener=lambda path, flags: os.open(path, flags, self._mode)
-        )
+    def check_writable(self, name: str) -> None:
+        writing.check_writable(self._path(name))
+
+    def create(self, name: str, size: int, like: Sequence[str]) -> Plan[Sink]:
+        file = writing.create(self._path(name), map(self._path, like))
         self._sink = _FileSink(file, flushes=self._flushes)
         _reserve(file, size)
         return ready(self._sink)
 
     def rename(self, name: str, new_name: str) -> Plan[None]:
         self._flush_names()
-        os.replace(self._path(name), self._path(new_name))
+        try:
+            os.replace(self._path(name), self._path(new_name))
+        except PermissionError as error:
+            remedy = "Close any model, mapped array or session that uses it, or choose another name"
+            raise PermissionError(error.errno, f"{error.strerror}. {remedy}") from error
         self._flush_names()
         return ready(None)
 
@@ -101,16 +117,31 @@ class FolderDestination(Destination):
         return ready(None)
 
     def _path(self, name: str) -> str:
-        return os.path.join(self._folder, name)
+        return os.path.join(self._real_folder, name)
+
+    @cached_property
+    def _real_folder(self) -> str:
+        return os.path.realpath(self._folder)
+
+    def _path_to(self, folder: str) -> str:
+        with suppress(ValueError):  # There is no relative path to another drive.
+            folder = os.path.relpath(folder, self._real_folder)
+        return Path(folder).as_posix()
+
+    def _names_among(self, *paths: str) -> set[str]:
+        places = map(os.path.split, set(paths))
+        return {name for folder, name in places if os.path.realpath(folder) == self._real_folder}
+
+    def _files_in(self, folder: str) -> Iterator[str]:
+        with suppress(OSError), os.scandir(self._path(folder)) as entries:
+            for entry in entries:
+                with suppress(OSError):
+                    if entry.is_file() and _is_harmless_to_open(entry):
+                        yield posixpath.join(folder, entry.name)
 
     def _flush_names(self) -> None:
         if self._flushes:
-            with suppress(OSError):  # Windows and some network drives cannot flush a folder.
-                number = os.open(self._folder, os.O_RDONLY)
-                try:
-                    os.fsync(number)
-                finally:
-                    os.close(number)
+            writing.flush_folder(self._folder)
 
 
 class _FileSink:
@@ -129,8 +160,18 @@ class _FileSink:
     def finish(self) -> Plan[None]:
         with self.file:
             if self._flushes:
-                os.fsync(self.file.fileno())
+                writing.flush(self.file.fileno())
         return ready(None)
+
+
+def _is_harmless_to_open(entry: os.DirEntry[str]) -> bool:
+    """Databases are not, nor files that a cloud drive would download, unless named as models."""
+    status = entry.stat()
+    return ".onnx" in entry.name.lower() or not (
+        _DATABASE.search(entry.name)
+        or getattr(status, "st_flags", 0) & _MACOS_DATALESS
+        or getattr(status, "st_file_attributes", 0) & _WINDOWS_RECALL_ON_DATA_ACCESS
+    )
 
 
 def _reserve(file: io.FileIO, size: int) -> None:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import os
-import shutil
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager
 from itertools import product
 from math import prod
 from typing import IO, TypeAlias
@@ -17,6 +16,7 @@ from numpy.lib import format as npy
 
 from onnxfs import Model, Tensor
 from onnxfs._fronts.cli.terminal import Bar, UsageError, complain
+from onnxfs._storage.writing import replacing
 
 Index: TypeAlias = tuple[int | slice, ...]
 
@@ -144,23 +144,7 @@ def _member(key: str) -> ZipInfo:
     return member
 
 
-@contextmanager
-def _replacing(path: str) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` only once it is whole and on disk."""
-    target = os.path.realpath(path)
-    folder = os.path.dirname(target)
-    if os.path.exists(target) and not os.path.isfile(target):
+def _replacing(path: str) -> AbstractContextManager[IO[bytes]]:
+    if os.path.exists(path) and not os.path.isfile(path):
         raise UsageError(f"{path!r} is not a regular file. Name another output.")
-    os.makedirs(folder, exist_ok=True)
-    partial = os.path.join(folder, f".onnxfs-{os.urandom(8).hex()}.partial")
-    try:
-        with open(partial, "xb") as file:
-            with suppress(FileNotFoundError):
-                shutil.copymode(target, partial)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(partial, target)
-    finally:
-        with suppress(FileNotFoundError):
-            os.unlink(partial)
+    return replacing(path)

@@ -5,6 +5,8 @@
   let writable;
   let writing;
   let unlock;
+  // The directory, its parent, and so on.
+  let lineage = [directory];
 
   // Pyodide waits for ever on a rejection that it does not take for an error, and it does not
   // recognise a QuotaExceededError.
@@ -45,6 +47,26 @@
       return names;
     },
 
+    // The names that lead to the directory, if it is in the origin private file system.
+    async locate() {
+      const root = await navigator.storage.getDirectory().catch(() => {});
+      const names = await root?.resolve(directory);
+      if (!names) return [];
+      lineage = [root];
+      for (const name of names) lineage.unshift(await lineage[0].getDirectoryHandle(name));
+      return names;
+    },
+
+    async neighbours() {
+      const paths = [];
+      for (const [height, folder] of lineage.entries()) {
+        for await (const { kind, name } of folder.values()) {
+          if (kind === "file") paths.push("../".repeat(height) + name);
+        }
+      }
+      return paths;
+    },
+
     kind: (name) =>
       directory.getFileHandle(name).then(
         () => "file",
@@ -52,7 +74,13 @@
           error.name === "TypeMismatchError" ? "other" : (unlessMissing(error) ?? "absent"),
       ),
 
-    file: async (name) => (await directory.getFileHandle(name)).getFile(),
+    file(path) {
+      const parts = path.split("/");
+      return lineage[parts.length - 1].getFileHandle(parts.at(-1)).then(
+        (handle) => handle.getFile(),
+        (error) => (error.name === "TypeMismatchError" ? undefined : unlessMissing(error)),
+      );
+    },
 
     create: inOrder(async (name) => {
       writable = await (await directory.getFileHandle(name, { create: true })).createWritable();

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import errno
-from collections.abc import Awaitable, Callable, Collection
+import posixpath
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from functools import cache
 from typing import Any
 
@@ -53,23 +54,32 @@ class HandleDestination(Destination):
         if (kind := host.glue().kindOf(js_directory)) != "FileSystemDirectoryHandle":
             raise TypeError(f"directory= takes a FileSystemDirectoryHandle, not a {kind}.")
         self._js_folder = _folder_script()(js_directory)
+        self._place = "/"
+        """Its path in the origin private file system. The place of a picked folder is hidden."""
 
     def lock(self, key: str) -> Plan[None]:
-        return self._call("lock", key)
+        yield from self._call("lock", key)
+        self._place = posixpath.join("/", *(yield from self._call("locate")))
 
     def names(self) -> Plan[list[str]]:
         return list((yield from self._call("names")))
 
+    def neighbours(self) -> Plan[list[str]]:
+        return list((yield from self._call("neighbours")))
+
     def kind(self, name: str) -> Plan[Kind]:
         return self._call("kind", name)
 
-    def open(self, name: str) -> Plan[Source | None]:
-        if (yield from self.kind(name)) != "file":
+    def open(self, path: str) -> Plan[Source | None]:
+        if not (js_file := (yield from self._call("file", path))):
             return None
-        js_file = yield from self._call("file", name)
-        return BlobSource(name, js_file, js_file.size, Meter())
+        return BlobSource(path, js_file, js_file.size, Meter())
 
-    def create(self, name: str, size: int) -> Plan[Sink]:
+    def names_at(self, path: str) -> set[str]:
+        folder, name = posixpath.split(posixpath.normpath(posixpath.join(self._place, path)))
+        return {name} if folder == self._place else set()
+
+    def create(self, name: str, size: int, like: Sequence[str]) -> Plan[Sink]:
         yield from self._call("create", name)
         return self
 

@@ -1,0 +1,112 @@
+"""A save leaves alone every file that the model it replaces does not own."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import closing
+from zlib import crc32
+
+import onnx
+import pytest
+
+import onnxfs
+from tests.save.models import listing, version, version_at
+
+PAIR = ["model.onnx", "model.onnx.data"]
+OTHERS = ["baseline.pb", "old", ".kept", "v1.data", "../top.onnx", "../../far.bin"]
+
+
+@pytest.fixture
+def path(tmp_path):
+    (folder := tmp_path / "a" / "b").mkdir(parents=True)
+    return folder / "model.onnx"
+
+
+def refer(model, other, folder):
+    """Write a model at `other` that uses the data in `folder` of the one at `model`."""
+    proto = onnx.load(model, load_external_data=False)
+    for tensor in proto.graph.initializer:
+        location = tensor.external_data[0]
+        location.value = os.path.relpath(folder / location.value, other.parent)
+    other.write_bytes(proto.SerializeToString())
+
+
+@pytest.mark.parametrize("name", OTHERS)
+@pytest.mark.parametrize("is_shared", [False, True])
+@pytest.mark.parametrize("options", [{}, {"embed": True}, {"max_shard_size": 4000}])
+def test_data_that_another_model_uses_is_left(path, name, is_shared, options):
+    onnxfs.save(version(1), path)
+    refer(path, other := (path.parent / name).resolve(), path.parent)
+    if not is_shared:
+        path.unlink()
+    for number in (2, 3):
+        onnxfs.save(version(number), path, **options)
+        assert (version_at(other), version_at(path)) == (1, number)
+
+
+def test_a_file_of_no_known_model_is_left(call, path):
+    (stranger := path.with_name("model.onnx.data")).write_text("keep")
+    for number in (1, 2):
+        assert call(onnxfs.save, version(number), path)[1] == f"{path}.1.data"
+    assert (stranger.read_text(), version_at(path)) == ("keep", 2)
+    assert listing(path.parent) == ["model.onnx", "model.onnx.1.data", "model.onnx.data"]
+
+
+def test_a_name_that_another_model_misses_is_not_taken_from_it(path):
+    onnxfs.save(version(1), path)
+    shutil.copy(path, path.with_name("baseline.pb"))
+    path.with_name("model.onnx.data").unlink()
+    assert onnxfs.save(version(2), path)[1] == f"{path}.1.data"
+
+
+def test_data_of_the_same_name_in_another_folder_is_no_obstacle(path):
+    for folder in (path.parent.parent, path.parent, path.parent):
+        onnxfs.save(version(1), folder / path.name)
+    assert listing(path.parent) == PAIR
+
+
+def test_a_model_above_is_found_through_a_linked_folder(tmp_path, path):
+    onnxfs.save(version(1), path)
+    refer(path, top := tmp_path / "a" / "top.onnx", path.parent)
+    (tmp_path / "link").symlink_to(path.parent)
+    onnxfs.save(version(2), tmp_path / "link" / path.name)
+    assert (version_at(top), version_at(path)) == (1, 2)
+
+
+def test_a_hidden_model_gets_data_that_is_not_hidden(path):
+    hidden = path.with_name(".model.onnx")
+    onnx.save(version(1), hidden, save_as_external_data=True, location=".model.onnx.data")
+    onnxfs.save(version(2), path)
+    onnxfs.save(version(3), hidden)
+    assert listing(path.parent) == [".model.onnx", "_.model.onnx.data", *PAIR]
+    assert onnxfs.load_weights(hidden)["w0"][0] == 3
+
+
+def test_what_version_0_1_left_when_interrupted_opens_and_is_cleared(path):
+    prefix = f".onnxfs-{crc32(b'model.onnx'):08x}-0123456789ab"
+    onnx.save(version(1), path, save_as_external_data=True, location=f"{prefix}.0.data")
+    path.with_name(f"{prefix}.journal").write_text(json.dumps(["model.onnx.data"]))
+    for name in ("model.onnx.data", f"{prefix}.model", f"{prefix}.0.copy"):
+        path.with_name(name).write_text("left")
+    assert onnxfs.load_weights(path)["w0"][0] == 1
+    onnxfs.save(path, path)
+    assert (listing(path.parent), version_at(path)) == (PAIR, 1)
+
+
+@pytest.mark.native
+def test_a_database_beside_the_model_keeps_its_locks(path):
+    import sqlite3
+
+    write = (
+        "import sqlite3, sys; sqlite3.connect(sys.argv[1], timeout=0).execute('begin exclusive')"
+    )
+    with closing(sqlite3.connect(file := path.with_name("study.db"))) as database:
+        database.execute("begin exclusive")
+        for number in (1, 2):
+            onnxfs.save(version(number), path)
+        other = subprocess.run(
+            [sys.executable, "-c", write, file], capture_output=True, check=False
+        )
+    assert b"database is locked" in other.stderr
