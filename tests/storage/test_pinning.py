@@ -1,8 +1,10 @@
 """An opened model keeps reading the files that it opened, or says that they changed."""
 
+import errno
 import os
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 
 import numpy as np
 import pytest
@@ -52,7 +54,7 @@ def few_descriptors():
     import resource
 
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (64, limits[1]))
     yield
     resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
@@ -112,13 +114,70 @@ def test_the_callers_file_keeps_its_position_and_may_be_closed(folder):
 
 
 @pytest.mark.native
-@pytest.mark.parametrize(("count", "files"), [(20_000, 1), (5_000, 5_000)])
+@pytest.mark.parametrize(("count", "files"), [(20_000, 1), (200, 200), (5_000, 5_000)])
 @pytest.mark.usefixtures("few_descriptors")
 def test_descriptors_are_bounded(count, files, tmp_path):
     path = numbered(tmp_path, count, files=files)
     with onnxfs.open(path) as opened:
         assert_numbered(opened.read(), count)
         assert_numbered(opened.read(copy=False), count)
+
+
+@pytest.mark.native
+@pytest.mark.usefixtures("few_descriptors")
+@pytest.mark.parametrize("copy", [True, False])
+def test_many_models_share_the_bound_and_leave_descriptors_to_the_program(copy, tmp_path):
+    path = numbered(tmp_path, 30, files=30)
+    with ExitStack() as stack:
+        for opened in [stack.enter_context(onnxfs.open(path)) for _ in range(100)]:
+            assert_numbered(opened.read(copy=copy), 30)
+        for _ in range(16):
+            stack.enter_context(path.open("rb"))
+
+
+@pytest.mark.native
+@pytest.mark.usefixtures("few_descriptors")
+@pytest.mark.parametrize("spare", [0, 1])
+def test_a_lack_of_descriptors_is_not_called_a_missing_file(spare, tmp_path):
+    path = numbered(tmp_path / "m", 2, files=2)
+    onnxfs.load_weights(path)
+    with ExitStack() as stack:
+        files = []
+        with suppress(OSError):
+            while True:
+                files.append(stack.enter_context(path.open("rb")))
+        for file in files[:spare]:
+            file.close()
+        with pytest.raises(onnxfs.Error, match="ulimit -n") as caught:
+            onnxfs.load_weights(path)
+    assert caught.value.errno == errno.EMFILE
+    assert not isinstance(caught.value, FileNotFoundError)
+
+
+@each_file
+def test_a_lack_of_permission_is_not_called_a_missing_file(name, folder, monkeypatch):
+    path, real_open = write(folder, SOUND), os.open
+
+    def refusing_open(file, *arguments, **options):
+        # Tests may run as root, whom no mode keeps out.
+        if str(file).endswith(name):
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return real_open(file, *arguments, **options)
+
+    monkeypatch.setattr(os, "open", refusing_open)
+    with pytest.raises(PermissionError, match=f"{name}.*Permission denied") as caught:
+        onnxfs.load_weights(path)
+    assert isinstance(caught.value, onnxfs.Error)
+    assert not isinstance(caught.value, (FileNotFoundError, onnxfs.ContainmentError))
+
+
+@each_file
+def test_a_missing_file_is_named_as_python_names_one(name, folder):
+    path = write(folder, SOUND)
+    (folder / name).unlink()
+    with pytest.raises(onnxfs.MissingDataError) as caught:
+        onnxfs.load_weights(path)
+    assert (caught.value.errno, caught.value.filename) == (errno.ENOENT, str(folder / name))
 
 
 def test_descriptors_are_bounded_for_named_files(folder):

@@ -3,21 +3,26 @@
 Natively, I/O blocks and concurrency is threads, so an `_async` call hands the blocking driver
 to a thread. In Pyodide, I/O is promises, so a blocking call suspends into the awaiting driver
 where JSPI allows, and otherwise takes each step's blocking form.
+
+An exception that leaves a driver holds none of the plan's buffers, however long it is kept.
 """
 
 from __future__ import annotations
 
+from _thread import start_new_thread
 from collections.abc import Callable, Coroutine
 from contextlib import closing
 from functools import wraps
-from threading import Lock, Thread
+from threading import Lock
 from typing import Any, ParamSpec
 
 from onnxfs._storage import platform
 from onnxfs._vocabulary import cancellation
 from onnxfs._vocabulary.cancellation import Cancelled, Scope, on_cancel
 from onnxfs._vocabulary.errors import UnsupportedError
+from onnxfs._vocabulary.locks import new_lock
 from onnxfs._vocabulary.steps import Pause, Plan, Promise, Step, T, Together
+from onnxfs._vocabulary.tracebacks import ReleaseFrames
 
 P = ParamSpec("P")
 
@@ -65,12 +70,15 @@ def run(plan: Plan[T], twin_name: str) -> T:
 
 async def run_async(plan: Plan[T]) -> T:
     """Await `plan`. By the time a cancellation comes out, nothing of it is still running."""
-    if platform.IN_PYODIDE:
-        return await _await(plan)
+    with ReleaseFrames():
+        return await (_await(plan) if platform.IN_PYODIDE else _await_thread(plan))
+
+
+async def _await_thread(plan: Plan[T]) -> T:
     import asyncio
 
     scope = Scope()
-    unstarted = Lock()
+    unstarted = new_lock()
 
     def start() -> Any:
         return _block_in(scope, plan) if unstarted.acquire(blocking=False) else None
@@ -89,12 +97,14 @@ async def run_async(plan: Plan[T]) -> T:
 def _block(plan: Plan[T]) -> T:
     resume: Callable[[Any], Step] = plan.send
     outcome: Any = None
-    with closing(plan):
+    with ReleaseFrames(), closing(plan):
         while True:
             try:
                 step = resume(outcome)
             except StopIteration as finished:
                 return finished.value  # type: ignore[no-any-return]
+            finally:
+                outcome = None  # An error's traceback holds this frame, which makes a cycle.
             try:
                 resume, outcome = plan.send, _block_on(step)
             except Exception as error:
@@ -104,12 +114,14 @@ def _block(plan: Plan[T]) -> T:
 async def _await(plan: Plan[T]) -> T:
     resume: Callable[[Any], Step] = plan.send
     outcome: Any = None
-    with closing(plan):
+    with ReleaseFrames(), closing(plan):
         while True:
             try:
                 step = resume(outcome)
             except StopIteration as finished:
                 return finished.value  # type: ignore[no-any-return]
+            finally:
+                outcome = None  # An error's traceback holds this frame, which makes a cycle.
             try:
                 resume, outcome = plan.send, await _await_on(step)
             except Exception as error:
@@ -177,39 +189,54 @@ def _block_in(scope: Scope, plan: Plan[T]) -> T:
 
 
 def _on_threads(step: Together) -> list[Any]:
-    """Threads live for one step, so none is left after a call or lost in a fork."""
+    """Threads live for one step, so none is lost in a fork.
+
+    They are not `Thread` objects, whose finalizer is Python code and so can swallow a Ctrl-C.
+    """
     results: list[Any] = [None] * len(step.plans)
     failures: list[BaseException] = []
-    queue = iter(list(enumerate(step.plans)))
+    queue = list(enumerate(step.plans))[::-1]
     scope = Scope()
 
-    def work() -> None:
-        try:
-            for index, plan in queue:
-                scope.wait(0)
-                results[index] = _block_in(scope, plan)
-        except BaseException as failure:
-            failures.append(failure)
-            scope.cancel()
+    def work(busy: Lock) -> None:
+        with busy:
+            try:
+                while taken := _pop(queue):
+                    scope.wait(0)
+                    results[taken[0]] = _block_in(scope, taken[1])
+            except BaseException as failure:
+                failures.append(failure)
+                scope.cancel()
 
-    threads = [Thread(target=work, daemon=True) for _ in step.plans[1 : step.width]]
-    with on_cancel(scope.cancel):
-        try:
-            for thread in threads:
-                thread.start()
-            work()
-            _join(threads)
-        except BaseException:  # Ctrl-C
-            scope.cancel()
-            _join(threads)
-            raise
-    if failures:
-        # Ctrl-C outranks an error, which outranks the cancellations that it caused.
-        raise min(failures, key=lambda e: (isinstance(e, Cancelled), isinstance(e, Exception)))
-    return results
+    locks = [new_lock() for _ in step.plans[: step.width]]
+    try:
+        with on_cancel(scope.cancel):
+            for lock in locks[1:]:
+                start_new_thread(work, (lock,))
+            work(locks[0])
+            _wait_for(locks)
+        if failures:
+            # Ctrl-C outranks an error, which outranks the cancellations that it caused.
+            raise min(failures, key=lambda e: (isinstance(e, Cancelled), isinstance(e, Exception)))
+        return results.copy()
+    except BaseException:
+        scope.cancel()
+        _wait_for(locks)
+        raise
+    finally:
+        # A thread that has yet to start or to end still refers to these.
+        for shared in (queue, results, failures):
+            shared.clear()
 
 
-def _join(threads: list[Thread]) -> None:
-    for thread in threads:
-        if thread.is_alive():
-            thread.join()
+def _pop(queue: list[T]) -> T | None:
+    try:
+        return queue.pop()
+    except IndexError:
+        return None
+
+
+def _wait_for(locks: list[Lock]) -> None:
+    for lock in locks:
+        with lock:
+            pass

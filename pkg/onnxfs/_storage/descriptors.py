@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Callable
-from threading import Lock
+from functools import partial
 from typing import NamedTuple
 
 from onnxfs._storage import platform
 from onnxfs._storage.source import closed_error
-from onnxfs._vocabulary.limits import KIB
+from onnxfs._vocabulary.lifetime import Finalizer, LiveSet
+from onnxfs._vocabulary.limits import KIB, MAX_OPEN_FILES
+from onnxfs._vocabulary.locks import new_lock
 from onnxfs._vocabulary.ranges import Piece, Target, extent
 
 READ_FLAGS: int = os.O_RDONLY | getattr(os, "O_BINARY", 0)
@@ -26,7 +27,8 @@ MOST_PIECES = 500
 _GAP = memoryview(bytearray(LARGEST_GAP))
 """Written by any thread and read by none."""
 
-_seeking = Lock()
+_seeking = new_lock()
+_kept: LiveSet[Finalizer] = LiveSet()
 
 
 class Identity(NamedTuple):
@@ -46,34 +48,34 @@ class Descriptor:
 
     def __init__(self, number: int) -> None:
         self._number = number
-        self._lock = Lock()
-        self._users = 0
-        self.closed = False
+        self._file: Finalizer | None = Finalizer(partial(os.close, number))
+        self._uses: list[Finalizer] = []
+
+    @property
+    def closed(self) -> bool:
+        return self._file is None
 
     def __enter__(self) -> int:
-        with self._lock:
-            if self.closed:
-                raise closed_error()
-            self._users += 1
+        if (file := self._file) is None:
+            raise closed_error()
+        self._uses.append(file)
         return self._number
 
     def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._users -= 1
-            self._release_if_idle()
+        self._uses.pop()
 
     def close(self) -> None:
-        with self._lock:
-            self.closed = True
-            self._release_if_idle()
+        self._file = None
 
-    __del__ = close
-
-    def _release_if_idle(self, close: Callable[[int], None] = os.close) -> None:
-        # `close` is bound early because a finalizer may run after module globals are gone.
-        if self.closed and not self._users and self._number >= 0:
-            number, self._number = self._number, -1
-            close(number)
+    def keep(self) -> bool:
+        """Ask to stay open between reads. False if the process cannot spare a descriptor."""
+        # The system gives out the lowest free number, so that tells how many are in use by anyone.
+        # A third is for kept files, a third for their mappings, and a third is left to the program.
+        limit = os.sysconf("SC_OPEN_MAX") if hasattr(os, "sysconf") else -1
+        if self._file is None or len(_kept) >= MAX_OPEN_FILES or 0 < limit <= 3 * self._number:
+            return False
+        _kept.add(self._file)
+        return True
 
 
 def read_run(number: int, run: list[Piece]) -> bool:

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path, PurePath
 
 from onnxfs._storage import paths
+from onnxfs._storage.access import ABSENT, refused
 from onnxfs._storage.descriptors import READ_FLAGS, Descriptor, Identity
 from onnxfs._storage.directory import Directory
 from onnxfs._storage.file import FileSource
@@ -18,12 +19,10 @@ from onnxfs._storage.location import Suggestions, list_folder
 from onnxfs._storage.meter import Meter
 from onnxfs._storage.source import Source
 from onnxfs._vocabulary.errors import ContainmentError, Error, MissingDataError, changed
-from onnxfs._vocabulary.limits import MAX_OPEN_FILES
 from onnxfs._vocabulary.steps import Plan, ready
 
 _NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
 _DIRECTORY_FLAGS = getattr(os, "O_PATH", os.O_RDONLY) | getattr(os, "O_DIRECTORY", 0)
-_ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
 _REPOSITORY_KINDS = ("models--", "datasets--", "spaces--")
 
 
@@ -41,7 +40,7 @@ class DiskDirectory(Directory):
         self._model = model
         self._roots: dict[str, Descriptor | None] = {}
         self._suggestions = Suggestions()
-        self._opened = 0
+        self._is_needed_to_reopen = False
 
     def open(self, path: str) -> Plan[Source]:
         if not self._roots:
@@ -53,14 +52,13 @@ class DiskDirectory(Directory):
             if "/" in path or os.path.islink(real) or os.open not in os.supports_dir_fd:
                 real = os.path.realpath(label)
             root, parts = self._within_roots(real)
-            source = FileSource.adopt(label, self._open_regular(root, parts), self._meter, real)
+            number, reopen = self._open_regular(root, parts), partial(self._walk, root, parts)
+            source = FileSource.adopt(label, number, self._meter, real, reopen)
         except Error:
             raise
         except (OSError, UnicodeError) as error:
             raise self._explain(path, error) from None
-        self._opened += 1
-        if self._opened > MAX_OPEN_FILES:
-            source.let_go(partial(self._walk, root, parts))
+        self._is_needed_to_reopen |= not source.is_kept_open
         return ready(source)
 
     def seal(self) -> None:
@@ -69,7 +67,7 @@ class DiskDirectory(Directory):
             with suppress(FileNotFoundError, NotADirectoryError):
                 if Identity.of(os.stat(self._model_path)) != self._model.identity:
                     raise changed(self._model.label)
-        if self._opened <= MAX_OPEN_FILES:
+        if not self._is_needed_to_reopen:
             self.close()
 
     def close(self) -> None:
@@ -113,22 +111,27 @@ class DiskDirectory(Directory):
     def _walk(self, root: str, parts: list[str]) -> int:
         if os.open not in os.supports_dir_fd:
             return _open_and_recheck(os.path.join(root, *parts))
-        descriptor = self._roots[root] or Descriptor(os.open(root, _DIRECTORY_FLAGS))
-        self._roots[root] = descriptor
+        if (descriptor := self._roots[root]) is None:
+            descriptor = Descriptor(os.open(root, _DIRECTORY_FLAGS))
+            if descriptor.keep():
+                self._roots[root] = descriptor
         with descriptor as number:
             return _open_beneath(number, parts)
 
     def _explain(self, path: str, error: OSError | UnicodeError) -> Error:
         if isinstance(error, OSError) and error.errno == errno.ELOOP:
             return ContainmentError("its symbolic links loop, or changed while it was opened.")
-        if isinstance(error, OSError) and error.errno not in _ABSENT:
-            return MissingDataError(f"the data file cannot be opened ({error.strerror}).")
+        if isinstance(error, OSError) and error.errno not in ABSENT:
+            return refused("the data file", error)
         place = paths.shown(self._path)
-        if not os.path.isdir(self._path):
-            return MissingDataError(
+        if os.path.isdir(self._path):
+            missing = self._suggestions.missing(path, place, partial(self._neighbours, path))
+        else:
+            missing = MissingDataError(
                 f"there is no folder {place}. A URL starts with https:// or hf://."
             )
-        return self._suggestions.missing(path, place, partial(self._neighbours, path))
+        missing.filename = paths.without_secrets(os.path.join(self._path, path))
+        return missing
 
     def _neighbours(self, path: str) -> list[str]:
         """What lies beside `path`, and what lies beside the model."""

@@ -7,10 +7,10 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
-from threading import Lock
 from typing import Any
 
 from onnxfs._storage import platform
+from onnxfs._storage.access import refused
 from onnxfs._storage.descriptors import (
     LARGEST_GAP,
     MOST_PIECES,
@@ -23,8 +23,9 @@ from onnxfs._storage.descriptors import (
 from onnxfs._storage.meter import Meter
 from onnxfs._storage.source import Source, closed_error
 from onnxfs._vocabulary.cancellation import checkpoint
-from onnxfs._vocabulary.errors import changed
+from onnxfs._vocabulary.errors import changed, quote
 from onnxfs._vocabulary.limits import MIB
+from onnxfs._vocabulary.locks import new_lock
 from onnxfs._vocabulary.ranges import Piece, cut, extent, runs
 from onnxfs._vocabulary.steps import Plan, ready, together
 
@@ -37,8 +38,8 @@ _GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENXIO)
 class FileSource(Source):
     """Reads go to the descriptor that was checked, so it does not matter what the path becomes.
 
-    A source that has been told to `let_go` opens the file for each read, and checks that it is
-    still the same file.
+    Where the process cannot spare a descriptor, the source opens the file for each read, and
+    checks that it is still the same file.
     """
 
     def __init__(self, label: str, identity: Identity, meter: Meter, path: str | None) -> None:
@@ -49,31 +50,43 @@ class FileSource(Source):
         self._reopen: Callable[[], int] | None = partial(os.open, path or "", READ_FLAGS)
         self._behind: Source | None = None
         self._mapping: memoryview | None = None
-        self._lock = Lock()
+        self._lock = new_lock()
 
     @classmethod
-    def adopt(cls, label: str, number: int, meter: Meter, path: str | None = None) -> FileSource:
-        """Take over an open regular file. `path` lets another process find it."""
+    def adopt(
+        cls,
+        label: str,
+        number: int,
+        meter: Meter,
+        path: str | None = None,
+        reopen: Callable[[], int] | None = None,
+    ) -> FileSource:
+        """Take over an open regular file.
+
+        `path` lets it be found again, by another process too. `reopen` finds it more surely.
+        """
         descriptor = Descriptor(number)
         source = cls(label, Identity.of(os.fstat(number)), meter, path)
-        source._descriptor = descriptor
         if behind := platform.source_behind(number, label, meter):
             source._behind, source.read_ahead = behind, behind.read_ahead
         if not source.size:
             # JupyterLite's drive has reported zero for files that have content.
             source.size = os.lseek(number, 0, os.SEEK_END)
+        if path is None or descriptor.keep():
+            source._descriptor = descriptor
+        else:
+            descriptor.close()
+            source._reopen = reopen or source._reopen
         return source
+
+    @property
+    def is_kept_open(self) -> bool:
+        return self._descriptor is not None
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self.path is None:
             return super().__reduce__()
         return FileSource, (self.label, self.identity, self.meter, self.path)
-
-    def let_go(self, reopen: Callable[[], int] | None = None) -> None:
-        """Stop holding a descriptor. `reopen` finds the file more surely than its path would."""
-        if self._descriptor and self.path:
-            self._descriptor.close()
-            self._descriptor, self._reopen = None, reopen or self._reopen
 
     def read(self, pieces: list[Piece]) -> Plan[None]:
         if self._behind:
@@ -105,7 +118,7 @@ class FileSource(Source):
         return ready(None)
 
     def view(self, offset: int, length: int) -> memoryview | None:
-        # A mapping holds a descriptor of its own, which a source that has let go may not.
+        # A mapping holds a descriptor of its own, so only a file that is kept open has one.
         if not (platform.CAN_MAP and self._descriptor and length):
             return None
         from onnxfs._storage.mapping import map_descriptor
@@ -141,7 +154,7 @@ class FileSource(Source):
         except OSError as error:
             if error.errno in _GONE:
                 raise changed(self.label) from None
-            raise
+            raise refused(quote(self.label), error) from None
         with closing(descriptor), descriptor as number:
             self._check(number)
             yield number

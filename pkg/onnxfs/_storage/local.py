@@ -8,6 +8,7 @@ import stat
 from typing import Any
 
 from onnxfs._storage import paths
+from onnxfs._storage.access import refused
 from onnxfs._storage.descriptors import READ_FLAGS
 from onnxfs._storage.directory import Directory
 from onnxfs._storage.disk import DiskDirectory
@@ -55,9 +56,14 @@ class Local:
             os.read(number, 0)
         except OSError as error:
             raise MissingDataError(
-                f"{quote(label)} is not a file that is open for reading ({error.strerror})."
+                f"{quote(label)} is not a file that is open for reading ({error.strerror}).",
+                filename=path,
             ) from None
-        return self._regular(label, os.dup(number), path)
+        try:
+            duplicate = os.dup(number)
+        except OSError as error:
+            raise refused(quote(label), error) from None
+        return self._regular(label, duplicate, path)
 
     def _regular(self, label: str, number: int, path: str | None) -> FileSource:
         if not stat.S_ISREG(os.fstat(number).st_mode):

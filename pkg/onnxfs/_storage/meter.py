@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from threading import RLock
 from typing import Any, NamedTuple
+
+from onnxfs._vocabulary.locks import new_reentrant_lock
 
 
 class Stats(NamedTuple):
@@ -41,7 +42,7 @@ class Meter:
 
     def __init__(self, report: Callable[[Progress], object] | None = None) -> None:
         self._report = report
-        self._lock = RLock()
+        self._lock = new_reentrant_lock()
         self._requests = self._bytes = 0
         self._tasks = self._done = self._total = 0
 

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import posixpath
 import re
 from collections.abc import Iterable
 
 from onnxfs._storage import platform
+from onnxfs._storage.access import ABSENT, refused
 from onnxfs._storage.location import list_folder
-from onnxfs._vocabulary.errors import FormatError, MissingDataError, nearest, quote
+from onnxfs._vocabulary.errors import Error, FormatError, MissingDataError, nearest, quote
 
 _PASTED_WITH = " \t\r\n\"'`<>\u00a0\u200b\u2018\u2019\u201c\u201d\u202a\u202c\ufeff"
 """Blanks, quotes, and the invisible marks that Windows Explorer puts around a path."""
@@ -79,19 +81,30 @@ def is_a_directory(name: str, path: str) -> FormatError:
     return FormatError(f"{quote(name)} is a directory. {listing(found)}")
 
 
+def without_secrets(name: str) -> str:
+    """A URL that lost its scheme may still carry a login or a signature."""
+    return _LOGIN.sub("", name.partition("?")[0])
+
+
 def shown(name: str) -> str:
-    """A path for a message. A URL that lost its scheme may still carry a login or a signature."""
-    return quote(_LOGIN.sub("", name.partition("?")[0]))
+    """A path for a message."""
+    return quote(without_secrets(name))
 
 
-def cannot_open(name: str, error: OSError | ValueError) -> MissingDataError:
+def cannot_open(name: str, error: OSError | ValueError) -> Error:
+    if isinstance(error, OSError) and error.errno not in (*ABSENT, errno.EINVAL):
+        return refused(shown(name), error)
+    return MissingDataError(_why_missing(name, error), filename=without_secrets(name))
+
+
+def _why_missing(name: str, error: OSError | ValueError) -> str:
     if not isinstance(error, (FileNotFoundError, NotADirectoryError)):
         reason = error.strerror if isinstance(error, OSError) else "it is not a valid path"
-        return MissingDataError(f"{shown(name)} cannot be opened ({reason}).")
+        return f"{shown(name)} cannot be opened ({reason})."
     folder, own_name = os.path.split(os.path.expanduser(name))
     if near := nearest(own_name, models_among(list_folder(folder or "."))):
-        return MissingDataError(f"There is no file {shown(name)}. Did you mean {quote(near)}?")
+        return f"There is no file {shown(name)}. Did you mean {quote(near)}?"
     remedy = "Check the path. A URL starts with https:// or hf://."
     if platform.IN_PYODIDE:
         remedy += " For a name relative to the page, pass file_system=False."
-    return MissingDataError(f"There is no file {shown(name)}. {remedy}")
+    return f"There is no file {shown(name)}. {remedy}"

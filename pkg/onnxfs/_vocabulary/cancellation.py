@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from threading import Event, Lock
+from threading import Event
 from time import sleep
+
+from onnxfs._vocabulary.locks import new_lock
 
 
 class Cancelled(BaseException):
@@ -18,7 +20,7 @@ class Scope:
 
     def __init__(self) -> None:
         self._cancelled = Event()
-        self._lock = Lock()
+        self._lock = new_lock()
         self._interrupts: list[Callable[[], object]] = []
 
     def cancel(self) -> None:

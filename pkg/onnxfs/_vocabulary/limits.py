@@ -49,5 +49,5 @@ MAX_ALIASING = 16
 ALIASING_ALLOWANCE = 256 * MIB
 """One call may copy a file out `MAX_ALIASING` times over, plus this many bytes."""
 
-MAX_OPEN_FILES = 64
-"""Data files that one model keeps open. The rest are reopened for each read."""
+MAX_OPEN_FILES = 256
+"""Files that all models together keep open. The rest are reopened for each read."""
