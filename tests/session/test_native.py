@@ -11,12 +11,19 @@ import pytest
 from onnx import TensorProto, helper
 
 import onnxfs
+from onnxfs._api.runtime.borrowing import BORROW, should_borrow
 from tests.session import models
 from tests.session.models import A, B, X, check, model_of, node, tensor, write
 from tests.support.protos import value
 from tests.support.resources import open_descriptors, resident_bytes
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+
+LARGE = np.arange(1 << 21, dtype=np.float32).reshape(-1, 32)
+
+
+def adding(table):
+    return model_of([node("Add", ["x", "table"], ["y"])], [tensor(table, "table")])
 
 
 def test_session_options_apply_and_stay_fit_for_reuse(tmp_path):
@@ -54,13 +61,40 @@ def test_options_as_a_dict():
         model.session(options={"threads": 1})
 
 
-def test_a_data_file_is_copied_on_request(tmp_path):
-    case = models.plain()
-    options = {"session.use_external_initializer_file_buffers_directly": False}
-    with onnxfs.open(write(case.model, tmp_path, start=0)) as model:
-        session = model.session(options=options)
-    (tmp_path / "weights.bin").write_bytes(bytes(8192))
-    check(session, case)
+@pytest.mark.parametrize("borrow", [None, True, False])
+@pytest.mark.parametrize("start", [None, 0], ids=["inline", "external"])
+@pytest.mark.parametrize("is_truncated", [False, True], ids=["rewritten", "truncated"])
+def test_a_session_does_not_see_its_files_change(tmp_path, borrow, start, is_truncated):
+    path = write(adding(LARGE), tmp_path, start=start)
+    with onnxfs.open(path) as model:
+        session = model.session(options={} if borrow is None else {BORROW: borrow})
+    for file in tmp_path.iterdir():
+        file.write_bytes(b"" if is_truncated else bytes(file.stat().st_size))
+    gc.collect()
+    np.testing.assert_array_equal(session.run(None, {"x": X[:1]}), [X[:1] + LARGE])
+
+
+def test_a_file_truncated_while_the_runtime_loads_does_no_harm(tmp_path, monkeypatch):
+    create = onnxruntime.InferenceSession
+
+    def truncate_and_create(*arguments):
+        (tmp_path / "weights.bin").write_bytes(b"")
+        return create(*arguments)
+
+    monkeypatch.setattr(onnxruntime, "InferenceSession", truncate_and_create)
+    with onnxfs.open(write(adding(LARGE), tmp_path, start=0)) as model:
+        np.testing.assert_array_equal(model.session().run(None, {"x": X[:1]}), [X[:1] + LARGE])
+
+
+def test_weights_are_borrowed_only_where_that_leaves_one_copy(monkeypatch):
+    def borrows(proto, providers=None):
+        return should_borrow(onnxruntime, onnxfs.open(proto)._catalog, providers)
+
+    assert borrows(adding(A))
+    assert not borrows(model_of([node("MatMul", ["x", "a"], ["y"])], [tensor(A, "a")]))
+    assert not borrows(adding(A), [("CUDAExecutionProvider", {})])
+    monkeypatch.setattr(onnxruntime, "__version__", "1.24.1")
+    assert not borrows(adding(A))
 
 
 def test_an_output_does_not_point_into_borrowed_memory(tmp_path):
@@ -131,8 +165,7 @@ def test_a_missing_runtime_names_the_install_line(monkeypatch):
 @pytest.mark.parametrize("start", [None, 0], ids=["inline", "external"])
 def test_fifty_sessions_and_a_thousand_runs_leak_nothing(tmp_path, start):
     table = np.ones((1 << 15, 32), np.float32)
-    proto = model_of([node("Add", ["x", "table"], ["y"])], [tensor(table, "table")])
-    path = write(proto, tmp_path, start=start)
+    path = write(adding(table), tmp_path, start=start)
 
     def usage(sessions):
         for _ in range(sessions):

@@ -51,6 +51,32 @@ def test_a_blob_is_passed_on_unread(spy, tmp_path):
         assert model.stats.bytes - before < 1024
 
 
+@pytest.mark.parametrize("is_read_first", [False, True])
+def test_a_file_that_changes_while_the_runtime_loads_is_an_error(spy, tmp_path, is_read_first):
+    path = write(models.plain().model, tmp_path, start=0)
+    js_file, js_rewrite = run_async(
+        run_js("""async (bytes) => {
+          const fs = await import("node:fs");
+          const folder = fs.mkdtempSync(`${(await import("node:os")).tmpdir()}/onnxfs-`);
+          const path = `${folder}/weights.bin`;
+          fs.writeFileSync(path, bytes);
+          const rewrite = () => {
+            fs.writeFileSync(path, bytes.subarray(1));
+            process.once("exit", () => fs.rmSync(folder, { recursive: true, force: true }));
+          };
+          return [await fs.openAsBlob(path), rewrite];
+        }""")(to_js((tmp_path / "weights.bin").read_bytes()))
+    )
+    setattr(spy, "afterLoad" if is_read_first else "beforeLoad", js_rewrite)
+    with (
+        onnxfs.open(path.read_bytes(), files={"weights.bin": js_file}) as model,
+        pytest.raises(onnxfs.SourceChangedError, match=r"weights\.bin"),
+    ):
+        model.session(ort=spy)
+    if is_read_first:
+        assert live_after_a_release(spy) == 0
+
+
 def test_providers_and_options_pass_through(spy):
     options = {"freeDimensionOverrides": {"rows": 32}}
     onnxfs.open(models.plain().model).session(ort=spy, providers=["wasm"], options=options)

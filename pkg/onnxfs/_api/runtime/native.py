@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from onnxfs._api.runtime.borrowing import BORROW, should_borrow
 from onnxfs._api.runtime.engine import TENSOR_TYPES, NodeArg
 from onnxfs._api.runtime.native_options import can_copy, config_entry, copy_of
 from onnxfs._format.packing import from_array, to_array
-from onnxfs._plans.handoff import Shard, fill, lay_out
-from onnxfs._storage.file import FileSource
+from onnxfs._plans.handoff import fill, lay_out
+from onnxfs._storage.arena import Arena
 from onnxfs._vocabulary import dtypes
 from onnxfs._vocabulary.cancellation import checkpoint, on_cancel
 from onnxfs._vocabulary.dtypes import DataType
@@ -25,35 +26,27 @@ from onnxfs._vocabulary.steps import Plan
 if TYPE_CHECKING:
     from onnxfs._api.model import Model
 
-_BORROW = "session.use_external_initializer_file_buffers_directly"
-
 
 def load(
     model: Model, ort: Any, providers: Sequence[Any] | None, options: Any
 ) -> Plan[NativeEngine]:
-    """Leaves one copy of the weights in memory, as onnxruntime does when given a path.
-
-    It borrows mappings of data files on disk. Anything else it copies, so that it can free the
-    weights that it repacks, and so that the model file may be overwritten.
-    """
+    """The runtime gets the weights in private memory, so no change to a file can reach it."""
     ort = ort or require("onnxruntime", "Model.session")
     files = model._files
     is_copied = can_copy(options, model.opsets)
-    # With a shard to itself, each weight is a plain range of its file.
+    # With a shard to itself, each weight is aligned, which borrowing needs.
     handoff = yield from lay_out(model._catalog, files, shard_size=0 if is_copied else None)
     own = copy_of(ort, options) if is_copied else options
     shards = handoff.shards
-    on_disk = {s.source for s in shards if isinstance(s.source, FileSource)} - {files.model}
-    if on_disk and config_entry(own, _BORROW) is None:
-        own.add_session_config_entry(_BORROW, "1")
-    borrows = config_entry(own, _BORROW) == "1"
-    views = {s.name: _view(s) for s in shards if s.source in on_disk or not borrows}
-    unread = {s.name: (s.extracts, allocate(s.size)) for s in shards if not views.get(s.name)}
+    arena = Arena(sum(shard.size for shard in shards))
+    buffers = [arena.allocate(shard.size) for shard in shards]
     stub = allocate(handoff.stub_size)
-    yield from fill(files, [(handoff.stub, stub), *unread.values()])
+    extracts = [shard.extracts for shard in shards]
+    yield from fill(files, [(handoff.stub, stub), *zip(extracts, buffers, strict=True)])
 
-    buffers = [views.get(shard.name) or unread[shard.name][1] for shard in shards]
     if shards:
+        if config_entry(own, BORROW) is None and should_borrow(ort, model._catalog, providers):
+            own.add_session_config_entry(BORROW, "1")
         names, sizes = [shard.name for shard in shards], list(map(len, buffers))
         own.add_external_initializers_from_files_in_memory(names, buffers, sizes)
     try:
@@ -62,8 +55,7 @@ def load(
         raise EngineError.during("load", str(error)) from None
     # Falling back after a failed run would load the model again, from buffers that are gone.
     session.disable_fallback()
-    for source in {shard.source for shard in shards if views.get(shard.name)}:
-        yield from source.confirm()
+    borrows = config_entry(own, BORROW) == "1"
     return NativeEngine(ort, session, (options, buffers if borrows else None))
 
 
@@ -124,11 +116,6 @@ def _array(value: Any, type_: DataType) -> Any:
     if raw := allocate(value.tensor_size_in_bytes()):
         ctypes.memmove(address(raw), value.data_ptr(), len(raw))
     return to_array(raw, type_, tuple(value.shape()))
-
-
-def _view(shard: Shard) -> memoryview | None:
-    ((source, offset, length),) = shard.extracts
-    return source.view(offset, length)
 
 
 def _described(args: Sequence[Any]) -> list[NodeArg]:

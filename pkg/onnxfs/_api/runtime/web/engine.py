@@ -7,7 +7,6 @@ import os
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
-from weakref import finalize
 
 import js
 import numpy as np
@@ -23,6 +22,7 @@ from onnxfs._storage.browser.blob import BlobSource
 from onnxfs._storage.browser.body import JsBuffer
 from onnxfs._vocabulary import dtypes
 from onnxfs._vocabulary.errors import EngineError, MissingPackageError, UnsupportedError, quote
+from onnxfs._vocabulary.lifetime import Finalizer
 from onnxfs._vocabulary.limits import GIB
 from onnxfs._vocabulary.memory import Array, allocate
 from onnxfs._vocabulary.steps import Plan, Promise, together
@@ -73,13 +73,14 @@ def load(model: Model, ort: Any, providers: Sequence[Any] | None, options: Any) 
 
     data = blobs + [(name, buffer.js_array) for name, (_, buffer) in unread.items()]
     engine = WebEngine(model, _glue().session(js_ort))
+    # The runtime reads Files itself. One that changed meanwhile is why it failed, or should have.
+    checks = [source.confirm() for source in dict.fromkeys(shard.source for shard in lazy)]
     try:
         yield from engine.load(stub.js_array, to_js(data), js_options)
     except EngineError:
-        # If a File has changed on disk, that is the cause, and reading it says so.
-        for shard in lazy:
-            yield from shard.source.peek(0, 1)
+        yield from together(checks, 1)
         raise
+    yield from together(checks, 1)
     return engine
 
 
@@ -91,7 +92,7 @@ class WebEngine:
         self._types = {value.name: dtypes.BY_NAME[value.dtype or ""] for value in model.inputs}
         self._out_of_reach = [value for value in model.outputs if value.type not in _OUTPUT_TYPES]
         self._js_session = js_session
-        self._release = finalize(self, js_session.close)
+        self._finalizer: Finalizer | None = Finalizer(js_session.close)
 
     def load(self, js_stub: Any, js_data: Any, js_options: Any) -> Plan[None]:
         try:
@@ -126,7 +127,7 @@ class WebEngine:
         return [_array(type_name, tuple(shape), js_data) for (type_name, shape), js_data in pairs]
 
     def close(self) -> None:
-        self._release()
+        self._finalizer = None
 
     def _data(self, name: str, array: Array) -> Any:
         type_ = self._types[name]
