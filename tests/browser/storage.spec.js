@@ -1,10 +1,29 @@
-import { cpSync, readdirSync, writeFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { ROOT } from "../support/site.js";
 import { expect, THREADS, test } from "./harness/fixtures.js";
 
 const checks = (name) => `tests.browser.storage_checks:${name}`;
 const filesIn = (directory) => readdirSync(directory).map((name) => join(directory, name));
+
+const CHANGES = {
+  truncated: (path) => truncateSync(path, 10),
+  deleted: (path) => rmSync(path),
+  rewritten: (path) => writeFileSync(path, readFileSync(path).reverse()),
+};
+
+// Picks a copy of the sound sample, runs `open` on it, changes one file, and runs `check`.
+async function forEachChange(py, samples, info, open, check) {
+  for (const [name, change] of Object.entries(CHANGES)) {
+    for (const file of ["w.bin", "model.onnx"]) {
+      const folder = info.outputPath(`${name}-${file}`);
+      cpSync(join(samples.directory, "sound"), folder, { recursive: true });
+      await py.run(open, { picked: await py.pick(filesIn(folder)), file });
+      change(join(folder, file));
+      await test.step(`${file} is ${name}`, check);
+    }
+  }
+}
 
 for (const where of THREADS) {
   for (const modern of [true, false]) {
@@ -27,6 +46,21 @@ for (const where of THREADS) {
         const js_picked = await py.pick(samples.directory);
         await py.call(checks("picked_folder_keeps_contract"), { js_picked });
         await py.call(checks("wrong_values_name_the_remedy"), { js_picked });
+      });
+
+      test("verify reports a picked file that changed", async ({ python, samples }, info) => {
+        const py = await python(options);
+        const open = `
+          import onnxfs
+          model = await onnxfs.open_async(picked)
+          assert not await model.verify_async()`;
+        await forEachChange(py, samples, info, open, async () => {
+          expect(await py.run("repr(await model.verify_async())")).toContain("SourceChangedError");
+        });
+      });
+
+      test("blob: URLs open", async ({ python }) => {
+        await (await python(options)).call(checks("blob_urls_open"));
       });
 
       test("a picked file that changes is an error", async ({ python, samples }, info) => {
@@ -84,6 +118,23 @@ test("a changed file on WORKERFS is an error, not a crash", async ({ python, sam
   await py.run(code, { picked });
   writeFileSync(info.outputPath("m/w.bin"), Buffer.alloc(200_000));
   await expect(py.run("model.read()")).rejects.toThrow("SourceChangedError");
+});
+
+test("map_file on WORKERFS reads, or raises once changed", async ({ python, samples }, info) => {
+  const py = await python();
+  const open = `
+    import onnxfs
+    from tests.browser.storage_kinds import mount, new_folder
+    path = mount("WORKERFS", new_folder(), files=list(picked)) / file
+    assert onnxfs.map_file(path, 3).data == path.read_bytes()[3:]`;
+  await forEachChange(py, samples, info, open, async () => {
+    await expect(py.run("onnxfs.map_file(path)")).rejects.toThrow("SourceChangedError");
+  });
+});
+
+test("the blob: URL of a 5 GiB file opens without a copy", async ({ python, giant }) => {
+  const py = await python();
+  await py.call(checks("giant_opens_by_blob_urls"), { js_picked: await py.pick(filesIn(giant)) });
 });
 
 test("a picked file is read past 4 GiB with a flat heap", async ({ python, giant }) => {

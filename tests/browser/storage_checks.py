@@ -100,6 +100,21 @@ async def changed_values_are_errors():
         await onnxfs.open_async(js_handle)
 
 
+async def blob_urls_open():
+    urls = {name: js.URL.createObjectURL(js_kinds.js_file(name, SOUND[name])) for name in SOUND}
+    if onnxfs.environment().can_block:
+        assert_weights(onnxfs.load_weights(urls["model.onnx"], files=urls))
+    assert_weights(await onnxfs.load_weights_async(urls["model.onnx"], files=urls))
+
+
+async def giant_opens_by_blob_urls(js_picked):
+    urls = {js_file.name: js.URL.createObjectURL(js_file) for js_file in js_picked}
+    (name,) = (name for name in urls if name.endswith(".onnx"))
+    with await onnxfs.open_async(name, files=urls) as model:
+        last = giant.PARTS[-1]
+        giant.assert_part(last, await model.initializers[last].numpy_async())
+
+
 async def names_need_no_file_system(name):
     """`name` leads from the page to the sound sample."""
     assert_weights(await onnxfs.load_weights_async(name, file_system=False))

@@ -12,6 +12,7 @@ import numpy as np
 
 from onnxfs._storage import platform
 from onnxfs._storage.descriptors import READ_FLAGS, Descriptor, read_run
+from onnxfs._storage.meter import Meter
 from onnxfs._vocabulary.errors import SourceChangedError, UnsupportedError
 from onnxfs._vocabulary.memory import allocate
 
@@ -72,8 +73,8 @@ class MappedFile:
             data = map_descriptor(number, self.offset, length)
             if data is None:
                 data = allocate(length)
-                if length and not read_run(number, [(self.offset, data)]):
-                    raise SourceChangedError("The file shrank while it was read. Map it again.")
+                if length and not _read(number, self.offset, data):
+                    raise SourceChangedError("The file changed while it was read. Open it again.")
         was_locked = self._is_locked
         self.unlock()
         self._data = data.toreadonly()
@@ -146,6 +147,12 @@ def map_file(
     except BaseException:
         descriptor.close()
         raise
+
+
+def _read(number: int, offset: int, target: memoryview) -> bool:
+    if blob := platform.source_behind(number, "<mapped>", Meter()):
+        return blob.read_blocking(offset, target)
+    return read_run(number, [(offset, target)])
 
 
 def _closed() -> ValueError:

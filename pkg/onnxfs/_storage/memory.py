@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from threading import Lock
 from typing import Any, BinaryIO
 
@@ -70,18 +72,19 @@ class StreamSource(Source):
                 self._account(offset, len(target))
         return ready(None)
 
+    def confirm(self) -> Plan[None]:
+        with self._borrowed() as stream:
+            stream.seek(0, os.SEEK_END)
+            if stream.tell() != self.size:
+                raise changed(self.label)
+        return ready(None)
+
     def close(self) -> None:
         self._stream = None
 
     def _read_exactly(self, offset: int, length: int) -> bytes:
-        if (stream := self._stream) is None:
-            raise closed_error()
-        if getattr(stream, "closed", False):
-            raise SourceChangedError(
-                f"{quote(self.label)} was closed. Keep it open for as long as the model is read."
-            )
         parts = []
-        with self._lock:
+        with self._borrowed() as stream:
             stream.seek(offset)
             while length and (part := stream.read(length)):
                 parts.append(part)
@@ -89,3 +92,18 @@ class StreamSource(Source):
         if length:
             raise changed(self.label)
         return b"".join(parts)
+
+    @contextmanager
+    def _borrowed(self) -> Iterator[BinaryIO]:
+        """The stream, for one thread at a time."""
+        if (stream := self._stream) is None:
+            raise closed_error()
+        if getattr(stream, "closed", False):
+            raise SourceChangedError(
+                f"{quote(self.label)} was closed. Keep it open for as long as the model is read."
+            )
+        with self._lock:
+            try:
+                yield stream
+            except EOFError:  # The archive that holds it was cut short.
+                raise changed(self.label) from None

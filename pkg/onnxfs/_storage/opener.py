@@ -71,6 +71,7 @@ class Opener:
             return (yield from self._named_model(given, files))
         if not (platform.is_foreign(given) or (platform.IN_PYODIDE and isinstance(given, list))):
             return (yield from self.file(given))
+        platform.require_javascript("Opening a list of Files")
         from onnxfs._storage.browser.values import is_selection, name_of
 
         if is_selection(given):
@@ -84,7 +85,10 @@ class Opener:
         source: Source
         if isinstance(given, (str, os.PathLike)):
             name = self._resolve(given)
-            return self._remote().file(name) if _URL.match(name) else self._local().file(name)
+            js_blob = platform.blob_at(name) if name.startswith("blob:") else None
+            if js_blob is None:
+                return self._remote().file(name) if _URL.match(name) else self._local().file(name)
+            given, label = js_blob, label or name
         if isinstance(given, Source):
             source = given
         elif platform.is_foreign(given):
@@ -100,6 +104,8 @@ class Opener:
         if not isinstance(base, (str, os.PathLike)):
             raise TypeError("base= takes a path or a URL. Pass a handle or a selection as files=.")
         name = self._resolve(base)
+        if name.startswith("blob:"):
+            raise TypeError("A blob: URL is one file, so it cannot be base=. Pass it in files=.")
         return (self._remote() if _URL.match(name) else self._local()).directory(name)
 
     def close(self) -> None:

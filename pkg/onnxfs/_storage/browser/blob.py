@@ -31,6 +31,11 @@ class ArraySource(Source):
         batches = runs(cut(pieces, _STEP), self.read_ahead, _STEP)
         yield from together([self._read_run(run) for run in batches], self.slices_at_once)
 
+    def confirm(self) -> Plan[None]:
+        # Only a read shows that a File has changed, and the last byte is the first to be cut off.
+        if self.size:
+            yield from self._fill([(self.size - 1, memoryview(bytearray(1)))])
+
     def close(self) -> None:
         self._js_data = None
 
@@ -38,6 +43,11 @@ class ArraySource(Source):
         return ready(host.glue().bytesBody(self._js_data, start, stop))
 
     def _read_run(self, run: list[Piece]) -> Plan[None]:
+        yield from self._fill(run)
+        start, stop = extent(run)
+        self._account(start, stop - start)
+
+    def _fill(self, run: list[Piece]) -> Plan[None]:
         if self._js_data is None:
             raise closed_error()
         start, stop = extent(run)
@@ -48,7 +58,6 @@ class ArraySource(Source):
             raise changed(self.label) from None
         if (yield from body.fill(js_body, start, run)) < stop:
             raise changed(self.label)
-        self._account(start, stop - start)
 
 
 class BlobSource(ArraySource):
@@ -60,6 +69,21 @@ class BlobSource(ArraySource):
     def js_slice(self, offset: int, length: int) -> Any:
         """Part of it as a Blob, without reading it."""
         return self._js_data.slice(offset, offset + length)
+
+    def read_blocking(self, offset: int, target: memoryview) -> bool:
+        """Fill `target` at once, as only a worker can. False if the File has changed."""
+        host.mend_high_addresses()
+        js_reader = js.FileReaderSync.new()
+        for start in range(0, len(target), _STEP):
+            part = target[start : start + _STEP]
+            try:
+                js_bytes = js_reader.readAsArrayBuffer(self.js_slice(offset + start, len(part)))
+            except JsException:
+                return False
+            if js_bytes.byteLength < len(part):
+                return False
+            js_bytes.assign_to(part)
+        return True
 
     def _slice(self, start: int, stop: int) -> Plan[Any]:
         async def as_stream() -> Any:

@@ -11,6 +11,8 @@ import pyodide_js
 from pyodide.code import run_js
 from pyodide.ffi import JsProxy, can_run_sync, create_proxy, run_sync
 
+from onnxfs._vocabulary.errors import MissingDataError, quote
+
 __all__ = ["JsProxy", "can_run_sync", "run_sync"]
 
 
@@ -57,6 +59,17 @@ def page_url() -> str | None:
         href = str(js.location.href)
         return href if href.startswith("http") else f"{js.location.origin}/"
     return None
+
+
+def blob_at(url: str) -> Any:
+    """A `blob:` URL's Blob, in Node. A browser serves ranges of it instead, as Node does not."""
+    if runtime() != "node":
+        return None
+    mend_high_addresses()
+    js_blob = js.process.getBuiltinModule("node:buffer").resolveObjectURL(url)
+    if js_blob is None:
+        raise MissingDataError(f"{quote(url)} was revoked or made elsewhere. Pass the Blob itself.")
+    return js_blob
 
 
 def blob_behind(descriptor: int) -> Any:
