@@ -16,7 +16,7 @@ import pytest
 import onnxfs
 from onnxfs._storage import arena
 from tests.support.encoding import FLOAT, model_of, raw, tensor
-from tests.support.resources import open_descriptors, resident_bytes
+from tests.support.resources import heap_size, open_descriptors, resident_bytes
 from tests.support.runtime import run_async
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -172,6 +172,19 @@ def test_a_read_from_a_failing_host_holds_no_buffers(fault, large, serve, call, 
         with pytest.raises(onnxfs.TransportError) as _kept:
             call(model.read)
         assert held() - before < large.stat().st_size // 8
+
+
+@pytest.mark.pyodide
+def test_retries_do_not_grow_the_heap(large, serve, call):
+    site, kept, sizes = serve(large.parent), [], []
+    with onnxfs.open(site.url(large.name)) as model:
+        site.configure(fail={"status": 403, "times": None})
+        for _ in range(16):
+            with pytest.raises(onnxfs.TransportError) as caught:
+                call(model.read)
+            kept.append(caught.value)
+            sizes.append(heap_size())
+    assert sizes[-1] - sizes[0] < large.stat().st_size
 
 
 def test_a_cancelled_read_holds_no_buffers(large, serve, held):
