@@ -6,6 +6,7 @@ from math import isfinite
 
 from onnxfs import TransportError
 from onnxfs._storage.http import replies
+from onnxfs._storage.http.dates import Dates
 
 _HEADERS = (
     "content-range",
@@ -15,6 +16,10 @@ _HEADERS = (
     "etag",
     "last-modified",
     "content-encoding",
+    "date",
+    "age",
+    "vary",
+    "cache-control",
 )
 _REQUESTS = ((0, 1), (0, None), (5, 10), (5, None))
 
@@ -40,5 +45,7 @@ def check(data: bytes) -> None:
     assert delay is None or (isfinite(delay) and delay >= 0)
     assert (replies.content_length(header) or 0) >= 0
     assert replies.is_encoded(header) in (True, False)
+    assert replies.forbids_storing(header) in (True, False)
+    assert Dates.of("", header).age >= 0
     validators = replies.Validators.of(header)
     assert not validators.contradict(validators)

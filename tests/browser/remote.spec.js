@@ -33,6 +33,7 @@ for (const [transport, { options, blocking }] of Object.entries(TRANSPORTS)) {
       for (const [behaviour, message, seconds = 30] of [
         [{ cors: "off" }, /TransportError.*Access-Control-Allow-Origin/],
         [{ token: "secret" }, /401.*Authorization/],
+        [{ fail: { status: 403, body: "hunter2 has expired" } }, /403.*has expired/],
         [{ shift_range: 1 }, /cannot be trusted/],
         [{ stall: { after: 0, times: null } }, /timed out/, 0.2],
       ]) {
@@ -84,6 +85,21 @@ for (const cors of ["open", "hidden"]) {
     await py.run("import onnxfs; model = await onnxfs.open_async(url)", { url });
     withModels(models, `publish(folder / "changing", weights(1), "model.data2")`);
     await expect(py.run("await model.read_async()")).rejects.toThrow("SourceChangedError");
+  });
+
+  test(`a new size is noticed between reads with CORS ${cors}`, async ({
+    python,
+    serve,
+    models,
+  }) => {
+    const py = await python();
+    const site = await serve(models, { cors, etag: null, last_modified: false });
+    withModels(models, `publish(folder / "changing", weights(), "model.data")`);
+    const url = site.url("changing/model.onnx");
+    await py.run("import onnxfs; model = await onnxfs.open_async(url)", { url });
+    await py.run("_ = await model.read_async(['bias'])");
+    withModels(models, `write(folder / "changing" / "model.data", bytes(5_000_000))`);
+    await expect(py.run("await model.read_async(['last'])")).rejects.toThrow("SourceChangedError");
   });
 
   test(`many files share six connections with CORS ${cors}`, async ({ python, serve, models }) => {

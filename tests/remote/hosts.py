@@ -23,6 +23,8 @@ WITH_RANGES = {
     "cut before headers": {"cut": {"times": 2}},
     "cut every 100 kB": {"cut": {"after": 100_000, "times": None}},
     "busy": {"fail": {"status": 503, "times": 2, "skip": 1}},
+    "origin unreachable": {"fail": {"status": 522, "times": 2, "skip": 1}},
+    "one stray 416": {"fail": {"status": 416, "skip": 1}},
 }
 WITHOUT_RANGES = {
     "Range ignored": {"ignore_range": True},
@@ -56,3 +58,8 @@ async def load_async(url, expected, **options):
 
 def recorded_warnings():
     return warnings.catch_warnings(record=True, action="always", category=RuntimeWarning)
+
+
+def redirect(target):
+    """The fault that sends every request for `latest.onnx` to `target`."""
+    return {"status": 302, "headers": {"Location": target}, "path": "latest.onnx", "times": None}

@@ -1,11 +1,13 @@
 import asyncio
 import errno
+from hashlib import sha256
+from zlib import crc32
 
 import pytest
 
 import onnxfs
 from onnxfs._storage.folder_store import FolderStore
-from tests.remote.hosts import load, load_async, open_and_read
+from tests.remote.hosts import load, load_async, open_and_read, redirect
 from tests.remote.models import assert_same, publish, random_weights, weights
 from tests.support.runtime import run_async
 
@@ -187,3 +189,65 @@ def test_loading_a_partly_cached_model_takes_few_requests(serve, tmp_path, cache
     load(site.url("model.onnx"), expected, cache=cache)
     assert len(site.requests) <= 3
     assert site.bytes_sent < 21 * 320_000
+
+
+SAME_VALIDATORS = {"ETag": '"same"', "Last-Modified": "Tue, 14 Nov 2023 22:13:20 GMT"}
+
+
+@pytest.mark.parametrize("target", ["/{}/model.onnx", "/model.onnx?file={}"])
+def test_a_redirect_that_leads_elsewhere_is_another_file(serve, tmp_path, cache, target):
+    site = serve(tmp_path, headers=SAME_VALIDATORS)
+    for version in range(2):
+        expected = publish(tmp_path, weights(version))
+        publish(tmp_path / str(version), expected)
+        site.configure(fail=redirect(target.format(version)))
+        load(site.url("latest.onnx"), expected, cache=cache)
+
+
+def test_a_new_signature_on_the_same_target_hits(serve, tmp_path, cache, single):
+    site = serve(tmp_path, redirect="signed")
+    load(site.url("model.onnx"), single, cache=cache)
+    site.reset()
+    load(site.url("model.onnx"), single, cache=cache)
+    assert_one_small_request_per_file(site)
+
+
+@pytest.mark.parametrize("name", ["X-Variant", "Authorization"])
+def test_a_header_that_the_host_varies_by_names_the_file(serve, tmp_path, cache, name):
+    site = serve(tmp_path, headers=SAME_VALIDATORS | {"Vary": f"Origin, {name}"})
+    choices = [{name: "a"}, {name: "b"}, {}]
+    for version, headers in enumerate(choices):
+        expected = publish(tmp_path, weights(version))
+        load(site.url("model.onnx"), expected, cache=cache, headers=headers)
+    site.reset()
+    load(site.url("model.onnx"), weights(0), cache=cache, headers=choices[0] | {"X-Trace": "1"})
+    assert_one_small_request_per_file(site)
+
+
+@pytest.mark.parametrize("headers", [{"Cache-Control": "private, No-Store"}, {"Vary": "*"}])
+@pytest.mark.parametrize("from_the_start", [False, True])
+def test_what_the_host_forbids_is_not_kept(
+    serve, tmp_path, cache, external, headers, from_the_start
+):
+    site = serve(tmp_path, headers=headers if from_the_start else {})
+    with onnxfs.open(site.url("model.onnx"), cache=cache) as model:
+        model.read(["bias"])
+        before = [] if from_the_start else entries(cache)
+        site.configure(headers=headers)
+        assert_same(model.read(), external)
+    assert entries(cache) == before
+
+
+@pytest.mark.parametrize(
+    ("vary", "is_served"), [(None, True), ("Accept-Encoding, Origin", True), ("X-Variant", False)]
+)
+def test_an_entry_of_the_first_release(serve, tmp_path, cache, single, vary, is_served):
+    """It was named by URL, size and validators alone, so it serves only where those are enough."""
+    site = serve(tmp_path, headers=SAME_VALIDATORS | {"Vary": vary})
+    data, url = (tmp_path / "model.onnx").read_bytes(), site.url("model.onnx")
+    key = repr((url, "", len(data), *SAME_VALIDATORS.values()))
+    group = cache / "onnxfs-v1" / sha256(key.encode()).hexdigest()[:32]
+    group.mkdir(parents=True)
+    (group / f"0-{len(data)}-{crc32(data):08x}").write_bytes(data)
+    load(url, single, cache=cache)
+    assert (site.bytes_sent == 1) == is_served

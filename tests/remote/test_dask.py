@@ -1,9 +1,12 @@
+import traceback
+
 import dask.array as da
 import numpy as np
 import pytest
 from distributed import Client
 
 import onnxfs
+from onnxfs._storage.pickling import pickle_secrets
 from tests.remote.models import publish, weights
 
 
@@ -28,6 +31,20 @@ def test_workers_read_their_own_chunks(cluster, serve, tmp_path, external):
         publish(tmp_path, weights(1), "model.data")
         with pytest.raises(onnxfs.SourceChangedError):
             table.min().compute()
+
+
+def test_a_token_goes_to_workers_only_on_request(cluster, serve, tmp_path, external):
+    url = serve(tmp_path, token="secret").url("model.onnx")
+    with onnxfs.open(url, headers={"Authorization": "Bearer secret"}) as model:
+        tensor, expected = model.initializers["table"], external["table"]
+        table = da.from_array(tensor, chunks=(500, 256))
+        assert np.array_equal(table.compute(scheduler="threads"), expected)
+        with pytest.raises(TypeError) as caught:
+            table.compute()
+        assert "pickle_secrets" in "".join(traceback.format_exception(caught.value))
+        with pickle_secrets():
+            assert np.array_equal(table.compute(), expected)
+            assert np.array_equal(cluster.submit(np.asarray, tensor).result(), expected)
 
 
 def test_two_versions_of_a_tensor_are_two_arrays(cluster, serve, tmp_path):

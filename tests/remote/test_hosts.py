@@ -1,5 +1,7 @@
 """Each way in which a host departs from the ideal gives the right values, or a clear error."""
 
+import re
+
 import pytest
 
 import onnxfs
@@ -24,7 +26,10 @@ def test_a_host_with_ranges(serve, tmp_path, expected, host):
     for read in (open_and_read, load):
         site.configure(**WITH_RANGES[host])
         read(site.url("model.onnx"), expected)
-    assert all(r.method == "GET" and r.range and "," not in r.range for r in site.requests)
+    assert {request.method for request in site.requests} == {"GET"}
+    ranges = [request.range for request in site.requests if request.range]
+    assert all(re.fullmatch(r"bytes=\d+-\d+", byte_range) for byte_range in ranges)
+    assert len(ranges) == len(site.requests) or host == "link for one range"
     assert site.wait_idle()
 
 
@@ -103,8 +108,9 @@ def test_a_reply_that_cannot_be_used(serve, tmp_path, external, read, behaviour,
 
 def test_a_missing_file_says_what_to_do(serve, tmp_path, external, call):
     site = serve(tmp_path)
-    with pytest.raises(onnxfs.MissingDataError, match="Check the URL"):
-        call(onnxfs.open, site.url("other.onnx"))
+    with pytest.raises(onnxfs.MissingDataError, match="Check the URL") as caught:
+        call(onnxfs.open, site.url("other.onnx?sig=secret"))
+    assert caught.value.filename == site.url("other.onnx")
     (tmp_path / "model.data").unlink()
     with pytest.raises(onnxfs.MissingDataError, match="files= or base="):
         call(onnxfs.load_weights, site.url("model.onnx"))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import onnxfs
+from tests.remote.hosts import redirect
 from tests.remote.models import assert_same, publish, random_weights, weights, write
 from tests.support.runtime import run_async
 
@@ -106,6 +107,18 @@ def test_new_weights_under_the_same_model_file(serve, tmp_path):
             model.read(["second"])
 
 
+@pytest.mark.parametrize("host", [{}, {"last_modified": False}], ids=str)
+def test_new_weights_in_only_some_files(serve, tmp_path, host):
+    publish(tmp_path, weights(), "{}.data")
+    with onnxfs.open(serve(tmp_path, **host).url("model.onnx")) as model:
+        for name in ("first", "bias", "last"):
+            model.read([name])
+        tuned = {name: weights(1)[name] for name in ("first", "second")}
+        publish(tmp_path, tuned, "{}.data", keep_model=True)
+        with changed():
+            model.read(["second"])
+
+
 def test_the_file_that_was_asked_for_first_may_be_answered_last(serve, tmp_path):
     shapes = {"early": (10,), "late": (10,)}
     publish(tmp_path, random_weights(shapes), "{}.data")
@@ -133,6 +146,57 @@ def test_a_cut_download_does_not_resume_in_another_version(serve, tmp_path, expe
 
     with changed():
         onnxfs.load_weights(site.url("model.onnx"), progress=republish)
+
+
+@pytest.mark.parametrize("host", [{}, {"redirect": "signed"}], ids=str)
+def test_replicas_with_etags_of_their_own(serve, tmp_path, expected, location, host):
+    site = serve(tmp_path, replicas=3, **host)
+    with onnxfs.open(site.url("model.onnx")) as model:
+        for name in expected:
+            assert_same(model.read([name]), {name: expected[name]})
+        publish(tmp_path, weights(1), location)
+        with changed():
+            model.read()
+
+
+@pytest.mark.parametrize("status", [404, 416])
+@pytest.mark.parametrize("skip", range(3))
+def test_one_stray_reply_is_no_change(serve, tmp_path, external, status, skip):
+    site = serve(tmp_path)
+    with onnxfs.open(site.url("model.onnx")) as model:
+        site.configure(fail={"status": status, "skip": skip + (status == 404)})
+        for name in ("bias", "last", "first"):
+            assert_same(model.read([name]), {name: external[name]})
+
+
+def test_a_digest_stands_in_for_an_etag(serve, tmp_path, external):
+    site = serve(tmp_path, etag=None, last_modified=False, headers={"Repr-Digest": "sha-256=:a:"})
+    with onnxfs.open(site.url("model.onnx")) as model:
+        model.read(["bias"])
+        site.configure(headers={"Repr-Digest": "sha-256=:b:"})
+        with changed():
+            model.read(["first"])
+
+
+def test_without_an_etag_a_redirect_elsewhere_is_a_change(serve, tmp_path):
+    for version in range(2):
+        publish(tmp_path / f"v{version}", weights(version))
+    site = serve(tmp_path, etag=None, last_modified=False, fail=redirect("/v0/model.onnx"))
+    with onnxfs.open(site.url("latest.onnx")) as model:
+        (tmp_path / "v0" / "model.onnx").unlink()
+        site.configure(fail=redirect("/v1/model.onnx"))
+        with changed():
+            model.read()
+
+
+def test_a_commit_that_leaves_the_model_file_alone(serve, tmp_path, external, monkeypatch):
+    site = serve(tmp_path, hub="owner/repo", redirect="signed")
+    monkeypatch.setenv("HF_ENDPOINT", site.origin)
+    with onnxfs.open("hf://owner/repo/model.onnx") as model:
+        publish(tmp_path, weights(1), "model.data", keep_model=True)
+        site.configure(revisions={"main": "b" * 40})
+        with changed():
+            model.read()
 
 
 MOODS = [

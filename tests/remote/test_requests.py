@@ -61,8 +61,38 @@ def test_a_redirect_is_reused_until_it_expires(serve, tmp_path, external):
             site.expire()
 
 
-def test_a_redirect_that_is_bound_to_one_range_is_not_tried_for_ever(serve, tmp_path, external):
+def test_a_link_that_is_bound_to_its_range_is_asked_for_without(serve, tmp_path, external):
     site = serve(tmp_path, redirect="signed", signed_one_range=True)
+    with onnxfs.open(site.url("model.onnx")) as model:
+        read_rows(model, external)
+    resolves = [request.range for request in site.requests if request.path == "/model.data"]
+    assert [bool(byte_range) for byte_range in resolves] == [True, False]
+
+
+@pytest.mark.native
+def test_a_file_on_the_hub_is_resolved_once(serve, tmp_path, monkeypatch):
+    expected = publish(tmp_path, random_weights({f"w{n}": (300_000,) for n in range(30)}))
+    site = serve(tmp_path, hub="owner/repo", redirect="signed", signed_one_range=True)
+    monkeypatch.setenv("HF_ENDPOINT", site.origin)
+    with onnxfs.open("hf://owner/repo/model.onnx") as model:
+        assert_same(model.read(), expected)
+        site.expire()
+        names = list(expected)[::3]
+        assert_same(model.read(names), {name: expected[name] for name in names})
+    # One to open, and one for all the reads after the link expired.
+    assert [request.range for request in site.requests if "resolve" in request.path] == [None] * 2
+
+
+def test_a_mirror_of_the_hub_that_does_not_redirect(serve, tmp_path, external, monkeypatch):
+    site = serve(tmp_path, hub="owner/repo")
+    monkeypatch.setenv("HF_ENDPOINT", site.origin)
+    with onnxfs.open("hf://owner/repo/model.onnx") as model:
+        read_rows(model, external)
+    assert sum(not request.range for request in site.requests) <= 2
+
+
+def test_a_link_for_one_use_is_not_tried_for_ever(serve, tmp_path, external):
+    site = serve(tmp_path, redirect="signed", signed_uses=1)
     with onnxfs.open(site.url("model.onnx")) as model:
         read_rows(model, external)
     assert sum(r.status == 403 for r in site.requests if r.path.endswith(".data")) == 2

@@ -9,6 +9,7 @@ import pytest
 from moto.server import ThreadedMotoServer
 
 import onnxfs
+from onnxfs._storage.pickling import pickle_secrets
 from tests.remote.hosts import load, open_and_read
 from tests.remote.models import assert_same, publish, random_weights, weights
 
@@ -95,6 +96,16 @@ def test_a_location_is_only_a_path(tmp_path, location):
     fsspec.filesystem("memory").pipe("/folder/model.onnx", (tmp_path / "model.onnx").read_bytes())
     with pytest.raises(onnxfs.ContainmentError):
         onnxfs.load_weights("memory://folder/model.onnx")
+
+
+@pytest.mark.parametrize("name", ["me:hunter2@host/model.onnx", "host/model.onnx?sig=hunter2"])
+def test_a_secret_in_a_stores_url_is_pickled_only_on_request(tmp_path, single, name):
+    fsspec.filesystem("memory").pipe(f"/{name}", (tmp_path / "model.onnx").read_bytes())
+    with onnxfs.open(f"memory://{name}") as model:
+        with pytest.raises(TypeError, match="pickle_secrets"):
+            pickle.dumps(model)
+        with pickle_secrets():
+            assert_same(pickle.loads(pickle.dumps(model)).read(), single)
 
 
 def test_an_unknown_scheme():

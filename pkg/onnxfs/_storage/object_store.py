@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from onnxfs._storage.http.address import refuse_encoded_escape
 from onnxfs._storage.link import Link
 from onnxfs._storage.meter import Meter
+from onnxfs._storage.pickling import PickleGuard
 from onnxfs._storage.remote import Origin
 from onnxfs._vocabulary.cancellation import checkpoint
 from onnxfs._vocabulary.errors import (
@@ -30,6 +31,8 @@ from onnxfs._vocabulary.steps import Plan, ready, together
 _STEP = 8 * MIB
 _VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "LastModified", "updated", "created", "CRC")
 _SECRETS = re.compile(r"(?<=://)[^/]*@|\?[^:]*")
+_LOGIN = re.compile(r"\b(?!abfss?:)\w+://[^/]*@")
+"""In Azure's URLs, what stands before the `@` is a container."""
 
 
 class Folder(NamedTuple):
@@ -65,11 +68,14 @@ class StoreSource(Origin):
         super().__init__(_SECRETS.sub("", url), -1, meter)
         self.link = Link()
         self._url = url
+        query = "&".join(link.partition("?")[2] for link in url.split("::"))
+        has_login = bool(_LOGIN.search(url))
+        self._pickle_guard = PickleGuard.of(self.label, has_login=has_login, query=query)
         self._identity: tuple[str, ...] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         pin = {"size": self.size, "_identity": self._identity}
-        return StoreSource, (self._url, self.meter), pin
+        return _restore, (self._pickle_guard, self._url, self.meter), pin
 
     @property
     def pinned(self) -> bool:
@@ -90,7 +96,8 @@ class StoreSource(Origin):
         self.link.replied(perf_counter() - started)
         identity = tuple(str(info[key]) for key in _VERSION_KEYS if key in info)
         if info["type"] != "file":
-            raise MissingDataError(f"{quote(self.label)} is a directory. Name a file in it.")
+            message = f"{quote(self.label)} is a directory. Name a file in it."
+            raise MissingDataError(message, filename=self.label)
         if self.pinned and (identity, info["size"]) != (self._identity, self.size):
             raise changed(self.label)
         self.size, self._identity = info["size"], identity
@@ -149,4 +156,11 @@ class StoreSource(Origin):
             )
         if self.pinned:
             return changed(self.label)
-        return MissingDataError(f"{quote(self.label)} was not found. Check the URL.")
+        message = f"{quote(self.label)} was not found. Check the URL."
+        return MissingDataError(message, filename=self.label)
+
+
+def _restore(guard: PickleGuard, url: str, meter: Meter) -> StoreSource:
+    source = StoreSource(url, meter)
+    source._pickle_guard = guard
+    return source

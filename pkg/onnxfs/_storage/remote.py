@@ -11,7 +11,7 @@ from onnxfs._storage.shelf import MemoryShelf, Shelf
 from onnxfs._storage.source import Source
 from onnxfs._vocabulary.memory import allocate
 from onnxfs._vocabulary.ranges import Piece, Span, union
-from onnxfs._vocabulary.steps import Plan
+from onnxfs._vocabulary.steps import Plan, ready
 
 if TYPE_CHECKING:
     from onnxfs._storage.cache import Cache, CacheShelf
@@ -34,7 +34,12 @@ class Origin(Source):
     @property
     @abstractmethod
     def version(self) -> str | None:
-        """Names this file at its pinned version, or None if the host gives no way to tell."""
+        """Names this file at its pinned version, or None if it must not be cached."""
+
+    @property
+    def modified(self) -> int | None:
+        """The file's date in seconds, if the host gives one."""
+        return None
 
     @property
     def is_local(self) -> bool:
@@ -44,6 +49,10 @@ class Origin(Source):
     def pin(self) -> Plan[None]:
         """Learn size and identity as cheaply as can be."""
         return self.expect(0, 1)
+
+    def is_newer_than(self, model: Origin) -> Plan[bool]:
+        """Whether the host shows that this file was published after `model` was pinned."""
+        return ready(False)
 
 
 class RemoteSource(Source):
@@ -94,7 +103,8 @@ class RemoteSource(Source):
             pieces = self._cached.close_gaps((yield from self._cached.serve(pieces)))
         if pieces:
             yield from self.origin.read(pieces)
-            if self._cached:
+            # The replies that have just come may have ruled out caching.
+            if self._cached and self.origin.version:
                 yield from self._cached.keep(pieces)
 
     def hold(self, spans: list[Span]) -> Plan[None]:

@@ -25,10 +25,11 @@ class Fault:
 
 @dataclass(kw_only=True)
 class Fail(Fault):
-    """Answer with this status and these headers instead."""
+    """Answer with this status, these headers and this body instead."""
 
     status: int
     headers: dict[str, str] = field(default_factory=dict)
+    body: str = ""
 
 
 @dataclass(kw_only=True)
@@ -54,10 +55,13 @@ class Behaviour:
     # The link. Each request waits one round trip; all connections share the bandwidth.
     latency_ms: float = 0
     mbit: float | None = None
+    max_connections: int | None = None  # 503 for a request beyond this many in flight.
 
     # Identity. If-Match, If-None-Match and If-Range are honoured against these.
     etag: Literal["strong", "weak", None] = "strong"
     last_modified: bool = True
+    dated_now: bool = False  # Last-Modified is the time of the request.
+    replicas: int = 1  # Each has its own ETags. They answer in turn.
 
     # "hidden" allows other origins but exposes no header, so neither ETag nor Content-Range.
     cors: Literal["open", "hidden", "off"] = "open"

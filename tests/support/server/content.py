@@ -14,7 +14,7 @@ from tools.range_server import Reply, content_range, file_reply
 def content_reply(path: Path, request: Request, behaviour: Behaviour) -> Reply:
     file = path.open("rb")
     # Validators come from the open file, so they match the body even if it is being replaced.
-    headers = validators(os.fstat(file.fileno()), behaviour)
+    headers = validators(os.fstat(file.fileno()), behaviour, request.number % behaviour.replicas)
     if status := refusal(request, headers.get("ETag"), behaviour):
         return Reply(status, headers, file)
     if compresses(request, behaviour):
@@ -32,13 +32,17 @@ def content_reply(path: Path, request: Request, behaviour: Behaviour) -> Reply:
     return reply
 
 
-def validators(stat: os.stat_result, behaviour: Behaviour) -> dict[str, str]:
+def validators(stat: os.stat_result, behaviour: Behaviour, replica: int) -> dict[str, str]:
     headers = {}
     if behaviour.etag:
         prefix = "W/" if behaviour.etag == "weak" else ""
-        headers["ETag"] = f'{prefix}"{stat.st_ino:x}-{stat.st_ctime_ns:x}-{stat.st_size:x}"'
+        headers["ETag"] = (
+            f'{prefix}"{stat.st_ino + replica:x}-{stat.st_ctime_ns:x}-{stat.st_size:x}"'
+        )
     if behaviour.last_modified:
-        headers["Last-Modified"] = formatdate(stat.st_mtime, usegmt=True)
+        headers["Last-Modified"] = formatdate(
+            None if behaviour.dated_now else stat.st_mtime, usegmt=True
+        )
     return headers
 
 

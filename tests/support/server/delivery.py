@@ -38,6 +38,8 @@ class Delivery:
             # With no framing at all, only closing the connection can end the body.
             if not chunked and headers["Content-Length"] is None:
                 self.handler.close_connection = True
+        elif reply.span and self.request.method == "GET":
+            self.handler.connection.sendall(reply.file.read(len(reply.span)))
 
     @property
     def _ready_at(self) -> float:

@@ -1,5 +1,6 @@
 """One site: a folder served on two origins of its own, with one behaviour, link and log."""
 
+import io
 import socket
 import threading
 from contextlib import suppress
@@ -51,7 +52,10 @@ class Host:
         if request.method == "OPTIONS":
             return preflight_reply(request)
         if fail := self._striking(behaviour.fail, request):
-            return Reply(fail.status, dict(fail.headers))
+            body = fail.body.encode()
+            return Reply(fail.status, dict(fail.headers), io.BytesIO(body), range(len(body)))
+        if behaviour.max_connections and request.others >= behaviour.max_connections:
+            return Reply(503)
         return self.router.reply(request, behaviour)
 
     def _striking(self, fault: AnyFault | None, request: Request) -> AnyFault | None:

@@ -17,6 +17,8 @@ class Request:
     range: str | None
     origin: str  # Which of the site's two origins was asked.
     connection: int  # The client's port.
+    number: int = 0  # Its place in the log.
+    others: int = 0  # How many requests were in flight when it came.
     status: int | None = None
     sent: int = 0  # Body bytes, counted just before they go, so never behind the client.
     started: float = field(default_factory=time.monotonic)
@@ -32,6 +34,7 @@ class Traffic:
     @contextmanager
     def track(self, request: Request) -> Iterator[None]:
         with self._changed:
+            request.number, request.others = len(self._requests), self._active
             self._requests.append(request)
             self._active += 1
             self._peak = max(self._peak, self._active)

@@ -65,7 +65,7 @@ def _send_blocking(js_request: Any, byte_range: str | None) -> None:
     else:
         first, _, last = byte_range.removeprefix("bytes=").partition("-")
         furthest = int(first) + _LONGEST_XHR - 1
-        byte_range = f"bytes={first}-{min(int(last or furthest), furthest)}"
+        byte_range = f"bytes={first}-{min(int(last), furthest)}"
     js_request.sendBlocking(byte_range)
 
 

@@ -197,13 +197,19 @@
     // A query of our own gets past it with no preflight. A signed URL needs a header instead.
     sendBlocking(range) {
       const headers = this.headers.map(([name, value]) => [name, name === "range" ? range : value]);
+      const hasQuery = this.url.includes("?");
+      const query = `${hasQuery ? "&" : "?"}onnxfs=${Math.random()}`;
       let xhr;
-      if (this.url.includes("?")) {
+      if (hasQuery) {
         xhr = this.#xhr(this.url, [...headers, ["cache-control", "no-cache"]]);
-        if (!xhr && this.failure !== "stall") xhr = this.#xhr(this.url, headers);
+        if (!xhr && this.failure !== "stall") {
+          // The header is refused. Some signatures cover only the parameters that they know.
+          xhr = this.#xhr(this.url + query, headers);
+          const isRefused = xhr ? [400, 401, 403].includes(xhr.status) : this.failure !== "stall";
+          if (isRefused) xhr = this.#xhr(this.url, headers);
+        }
       } else {
-        const query = this.url.startsWith("blob:") ? "" : `?onnxfs=${Math.random()}`;
-        xhr = this.#xhr(this.url + query, headers);
+        xhr = this.#xhr(this.url.startsWith("blob:") ? this.url : this.url + query, headers);
       }
       if (!xhr) return;
       const lines = xhr.getAllResponseHeaders().split("\r\n");

@@ -1,30 +1,25 @@
-"""Getting a usable reply: credentials, redirects and retries."""
+"""What the requests of one model share: credentials, connections and the rules for retries."""
 
 from __future__ import annotations
 
 import re
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
 from threading import Lock
 from time import perf_counter
 from typing import Any
-from urllib.parse import urljoin
 
 from onnxfs._storage import platform
-from onnxfs._storage.http import replies
 from onnxfs._storage.http.address import Address
+from onnxfs._storage.http.connection_limit import ConnectionLimit
 from onnxfs._storage.http.transport import NoReplyError, Reply, Transport
 from onnxfs._storage.link import Link
 from onnxfs._storage.meter import Meter
+from onnxfs._storage.pickling import PickleGuard
 from onnxfs._storage.source import closed_error
 from onnxfs._vocabulary.errors import TransportError, quote
 from onnxfs._vocabulary.steps import Pause, Plan
 
-_USABLE = (200, 206, 416)
-_REDIRECTS = (301, 302, 303, 307, 308)
-_TRANSIENT = (408, 425, 429, 500, 502, 503, 504)
-_MOST_REDIRECTS = 10
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[\t -~]*")
 
@@ -35,10 +30,12 @@ class Patience:
     ATTEMPTS = 5
     LONGEST_WAIT = 60.0
     FIRST_WAIT = 0.1
+    RATE_LIMIT_WAITS = (0.25, 0.5, 1, 2, 4, 8, 16)
 
     def __init__(self) -> None:
         self._failures = 0
         self._waited = 0.0
+        self._rate_limit_waits = iter(self.RATE_LIMIT_WAITS)
 
     @property
     def is_last_attempt(self) -> bool:
@@ -56,6 +53,13 @@ class Patience:
             raise TransportError(failure) from None
         yield Pause(delay)
 
+    def after_rate_limit(self, failure: str, delay: float | None) -> Plan[None]:
+        """A rate limit lasts for seconds, whether or not the host says so."""
+        wait = next(self._rate_limit_waits, None)
+        if wait is None:
+            raise TransportError(f"{failure} It limits the rate of requests: try again later.")
+        return self.after(failure, delay=max(delay or 0, wait), cost=0)
+
     def after_silence(self, label: str, error: NoReplyError) -> Plan[None]:
         # A stall has already been waited out, so it gets only one more try.
         cost = self.ATTEMPTS if error.is_final else 3 if error.stalled else 1
@@ -68,7 +72,12 @@ class Client:
     def __init__(self, meter: Meter, headers: Mapping[str, str], *, single_pass: bool) -> None:
         self.meter = meter
         self.link = Link()
+        self.connections = ConnectionLimit()
         self.single_pass = single_pass
+        self.has_replicas = False
+        """Whether asking again has ever brought the pinned version after another."""
+        self.undated_hosts: set[str] = set()
+        """Those whose Last-Modified is the time of the request, and says nothing of the file."""
         self._has_warned = False
         self._headers = _checked(headers)
         self._headers_origin: str | None = None
@@ -77,12 +86,17 @@ class Client:
         self._lock = Lock()
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self.meter, self._headers, self._headers_origin
+        return self.meter, self._headers, self._headers_origin, self.undated_hosts
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        meter, headers, origin = state
+        meter, headers, origin, undated_hosts = state
         Client.__init__(self, meter, headers, single_pass=False)
-        self._headers_origin = origin
+        self._headers_origin, self.undated_hosts = origin, undated_hosts
+
+    def pickle_guard(self, address: Address) -> PickleGuard:
+        return PickleGuard.of(
+            str(address), has_login=bool(address.login), query=address.query, headers=self._headers
+        )
 
     def claim_headers(self, address: Address) -> None:
         """The caller's headers are for the first origin that the caller named, and no other."""
@@ -126,93 +140,6 @@ class Client:
             self._closed = True
             if self._transport:
                 self._transport.close()
-
-
-@dataclass
-class _Shortcut:
-    """Where redirects once led."""
-
-    address: Address
-    has_worked: bool = False
-
-
-class Route:
-    """The way to one file. Where redirects led is remembered, to spare the host's rate limit."""
-
-    def __init__(self, address: Address, client: Client) -> None:
-        self.address = address
-        self._client = client
-        self._label = quote(str(address))
-        self._shortcut: _Shortcut | None = None
-        self._shortcuts_wasted = 0
-        self._has_served_ranges = False
-
-    def get(self, byte_range: str | None, *, from_start: bool = False) -> Plan[Reply]:
-        """A reply with status 200, 206 or 416.
-
-        `from_start` asks the named URL itself: an old redirect would still serve an old version.
-        """
-        patience = Patience()
-        while True:
-            shortcut = None if from_start else self._shortcut
-            try:
-                first = shortcut.address if shortcut else self.address
-                reply = yield from self._follow(first, byte_range)
-            except NoReplyError as error:
-                # To a browser, an expired link that lacks CORS headers looks like this too.
-                self._abandon(shortcut)
-                yield from patience.after_silence(self._label, error)
-                # Chromium withholds a compressed reply to a range, but not to a plain request.
-                if error.is_opaque and patience.is_last_attempt and not self._has_served_ranges:
-                    byte_range = None
-                continue
-            if reply.status in _USABLE:
-                self._has_served_ranges |= reply.status == 206
-                if shortcut:
-                    shortcut.has_worked, self._shortcuts_wasted = True, 0
-                return reply
-            reply.close()
-            if reply.status in _TRANSIENT:
-                failure = f"{self._label} keeps giving HTTP {reply.status}."
-                yield from patience.after(failure, delay=replies.requested_delay(reply.header))
-            elif shortcut:
-                self._abandon(shortcut)
-                from_start = True
-            else:
-                raise replies.refusal(reply.status, self._label, on_hub=self.address.is_on_hub)
-
-    def _follow(self, hop: Address, byte_range: str | None) -> Plan[Reply]:
-        first = hop
-        for _ in range(_MOST_REDIRECTS):
-            headers = self._client.credentials(self.address, hop)
-            if byte_range:
-                headers["range"] = byte_range
-            reply = yield from self._client.get(hop.url, headers)
-            location = reply.header("location")
-            if reply.status not in _REDIRECTS or not location:
-                end = Address.exact(reply.final_url) if reply.final_url else hop
-                if end != first and reply.status in _USABLE and self._shortcuts_wasted < 2:
-                    self._shortcut = _Shortcut(end)
-                return reply
-            reply.close()
-            hop = self._next_hop(hop, location)
-        raise TransportError(f"{self._label} redirects {_MOST_REDIRECTS} times or more.")
-
-    def _next_hop(self, hop: Address, location: str) -> Address:
-        try:
-            target = Address.exact(urljoin(hop.url, location))
-        except (ValueError, TransportError):
-            raise TransportError(f"{self._label} redirects to something not a URL.") from None
-        if hop.origin.startswith("https:") and not target.origin.startswith("https:"):
-            raise TransportError(f"{self._label} redirects from https to an insecure URL.")
-        return target
-
-    def _abandon(self, shortcut: _Shortcut | None) -> None:
-        """One that worked has expired. One that never did was bound to its first range."""
-        if shortcut is self._shortcut:
-            self._shortcut = None
-        if shortcut and not shortcut.has_worked:
-            self._shortcuts_wasted += 1
 
 
 def _checked(headers: Mapping[str, str]) -> dict[str, str]:

@@ -27,7 +27,7 @@ def download(origin: Origin, file: PinnedFile, reply: Reply | None) -> Plan[Sour
     patience = Patience()
     while True:
         with closing(reply or (yield from file.get(None))) as reply:
-            _check(file, reply)
+            yield from _check(file, reply)
             copy = yield from _drain(origin, reply)
         if not reply.failure:
             break
@@ -41,9 +41,9 @@ def download(origin: Origin, file: PinnedFile, reply: Reply | None) -> Plan[Sour
     return copy
 
 
-def _check(file: PinnedFile, reply: Reply) -> None:
+def _check(file: PinnedFile, reply: Reply) -> Plan[None]:
     if reply.status != 200:
-        raise replies.refusal(reply.status, quote(file.label), on_hub=False)
+        raise (yield from file.route.refusal(reply, file.route.address))
     if unknown := replies.compressions(reply.header).difference(reply.decodings):
         raise TransportError(
             f"{quote(file.label)} comes compressed with {min(unknown)}, which was not asked for "

@@ -6,13 +6,20 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
 from onnxfs._storage.http import replies
-from onnxfs._storage.http.client import Route
-from onnxfs._storage.http.replies import Validators
+from onnxfs._storage.http.dates import TICK, Dates
+from onnxfs._storage.http.identity import Identity
+from onnxfs._storage.http.route import Answer, Route
 from onnxfs._storage.http.transport import Reply
 from onnxfs._vocabulary.errors import MissingDataError, TransportError, changed, quote
-from onnxfs._vocabulary.steps import Plan
+from onnxfs._vocabulary.steps import Pause, Plan
 
 UNKNOWN = -1
+
+_ATTEMPTS = 12
+"""Replicas may each have their own ETag for one file, so one reply does not prove a change."""
+
+_ATTEMPTS_AMONG_REPLICAS = 64
+_TICKS_OF_AN_UNDATED_HOST = 2
 
 
 class RangesUnusable(Exception):  # noqa: N818
@@ -38,31 +45,64 @@ class PinnedFile:
         self.route = route
         self.label = str(route.address)
         self.size = UNKNOWN
-        self.validators = Validators()
+        self.identity: Identity | None = None
+        self.dates: Dates | None = None
+        """Those of the reply that pinned the file."""
+        self.commit: str | None = None
+        self._client = route.client
+
+    def first(self, byte_range: str) -> Plan[Reply]:
+        """The reply that pins the file.
+
+        A file that has only a date could be replaced within the second that the date names, so
+        that second is waited out.
+        """
+        for ticks in range(_TICKS_OF_AN_UNDATED_HOST + 1):
+            self.identity = None
+            reply = yield from self.get(byte_range)
+            if reply.status != 206 or not (host := self._host_of_unsettled_date()):
+                return reply
+            reply.close()
+            if ticks < _TICKS_OF_AN_UNDATED_HOST:
+                yield Pause(TICK)
+            else:
+                self._client.undated_hosts.add(host)
+        self.identity = None
+        return (yield from self.get(byte_range))
 
     def get(self, byte_range: str | None, *, from_start: bool = False) -> Plan[Reply]:
-        """A reply that nothing in its validators shows to be of another version."""
-        try:
-            reply = yield from self.route.get(byte_range, from_start=from_start)
-        except MissingDataError:
-            if self.size == UNKNOWN:
-                raise
-            raise changed(self.label) from None
-        # The validators of a compressed part may be the compressor's, and an error has its own.
-        if reply.status == 200 or (reply.status == 206 and not replies.is_encoded(reply.header)):
-            seen = Validators.of(reply.header)
-            if self.validators.contradict(seen):
-                reply.close()
-                raise changed(self.label)
-            self.validators = self.validators.completed_by(seen)
-        return reply
+        """A reply that nothing shows to be of another version. Any range begins in the file."""
+        for attempt in range(_ATTEMPTS_AMONG_REPLICAS if self._client.has_replicas else _ATTEMPTS):
+            try:
+                answer = yield from self.route.get(byte_range, from_start=from_start)
+            except MissingDataError:
+                if self.size == UNKNOWN:
+                    raise
+                continue
+            if self._admit(answer):
+                self._client.has_replicas |= attempt > 0
+                return answer.reply
+            answer.reply.close()
+            self.route.forget_redirect()
+        raise changed(self.label)
+
+    def is_newer_than(self, model: PinnedFile) -> Plan[bool]:
+        """Whether the host shows that this file was published after `model` was pinned."""
+        if self.commit and model.commit and _revision(self) == _revision(model):
+            return self.commit != model.commit
+        dates = self.dates
+        if not (dates and model.dates and dates.is_modified_after(model.dates)):
+            return False
+        if dates.is_modified_within(1) and dates.host not in self._client.undated_hosts:
+            # Only a later reply tells a file that is new from a host that dates everything now.
+            yield Pause(TICK)
+            (yield from self.get(replies.byte_range(0, 1) if self.size else None)).close()
+        return dates.host not in self._client.undated_hosts
 
     def connect(self, start: int, stop: int) -> Plan[tuple[Reply, int]]:
         """A reply that begins at `start`, and where its body stops."""
         reply = yield from self.get(replies.byte_range(start, stop))
         with closed_on_failure(reply):
-            if reply.status == 416 and not replies.is_encoded(reply.header):
-                raise changed(self.label)
             reply_stop = self.accept(reply, start, stop)
         return reply, stop if reply_stop is None else reply_stop
 
@@ -92,20 +132,47 @@ class PinnedFile:
         """Whether ranges end at `size`. Not so if the host cuts them short or compresses them."""
         return (yield from self._look_past(size)) == size
 
-    def confirm(self, *, is_downloaded: bool) -> Plan[None]:
+    def confirm(self, *, is_downloaded: bool, from_start: bool = True) -> Plan[None]:
         """Raise if the URL that the caller named now leads to another version."""
         if is_downloaded:
             with closing((yield from self.get(None, from_start=True))) as reply:
                 return self._pin_size(plain_length(reply))
         with suppress(RangesUnusable):
-            reached = yield from self._look_past(self.size)
+            reached = yield from self._look_past(self.size, from_start=from_start)
             if reached is None or reached > self.size:
                 raise changed(self.label)
         return None
 
-    def _look_past(self, size: int) -> Plan[int | None]:
+    def _admit(self, answer: Answer) -> bool:
+        """Whether a reply is of the pinned version, or the first. Notes what it adds."""
+        reply = answer.reply
+        # The validators of a compressed part may be the compressor's, and an error has its own.
+        if reply.status != 200 and replies.is_encoded(reply.header):
+            return True
+        if reply.status == 416:
+            return self.size == UNKNOWN
+        seen, dates = Identity.of(answer, self.route), Dates.of(answer.end.origin, reply.header)
+        if self.identity is None:
+            self.identity, self.dates, self.commit = seen, dates, answer.commit
+            return True
+        if self.identity.contradicts(seen):
+            return False
+        self.identity = self.identity.completed_by(seen)
+        first = self.dates
+        is_dated_now = first and first.is_modified_within(1) and dates.is_modified_within(1)
+        if first and is_dated_now and first.modified != dates.modified:
+            self._client.undated_hosts.add(dates.host)
+        return True
+
+    def _host_of_unsettled_date(self) -> str | None:
+        if not (self.identity and self.dates and self.dates.is_modified_within(0)):
+            return None
+        etag, modified = self.identity.validators
+        return self.dates.host if modified and not etag else None
+
+    def _look_past(self, size: int, *, from_start: bool = True) -> Plan[int | None]:
         """How far the last byte and the next one get, which takes no header to see."""
-        reply = yield from self.get(replies.byte_range(size - 1, size + 1), from_start=True)
+        reply = yield from self.get(replies.byte_range(size - 1, size + 1), from_start=from_start)
         with closing(reply):
             if reply.status == 416:
                 return None
@@ -120,6 +187,12 @@ class PinnedFile:
             if self.size not in (UNKNOWN, size):
                 raise changed(self.label)
             self.size = size
+
+
+def _revision(file: PinnedFile) -> tuple[str, str]:
+    """The repository and the revision, in a URL of Hugging Face's form."""
+    repository, _, rest = file.label.partition("/resolve/")
+    return repository, rest.partition("/")[0]
 
 
 def plain_length(reply: Reply) -> int | None:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from time import time
 from typing import NamedTuple, TypeAlias
 
-from onnxfs._vocabulary.errors import Error, MissingDataError, TransportError, quote
+from onnxfs._vocabulary.errors import TransportError, quote
 
 Headers: TypeAlias = Callable[[str], str | None]
 
@@ -15,6 +15,11 @@ _NUMBER = r"([0-9]{1,19})"
 _CONTENT_RANGE = re.compile(rf"bytes[ =]\s*{_NUMBER}-{_NUMBER}/(?:{_NUMBER}|\*)", re.IGNORECASE)
 _COMPRESSIONS = {"gzip", "x-gzip", "deflate", "br", "zstd", "compress", "x-compress", "bzip2", "xz"}
 _RATE_LIMIT_RESET = re.compile(rf"\bt={_NUMBER}")
+_PAST_ANY_END = 1 << 44
+"""Ends a range that is meant to reach the end, since some hosts ignore one that is left open."""
+
+_SAME_FOR_ANY_FILE = {"", "accept-encoding", "origin", "range"}
+"""Headers in `Vary` that choose how a file is sent, and never which."""
 
 
 class Extent(NamedTuple):
@@ -33,7 +38,7 @@ class Validators(NamedTuple):
 
     @classmethod
     def of(cls, header: Headers) -> Validators:
-        etag = header("etag")
+        etag = header("etag") or header("repr-digest") or header("digest")
         return cls(etag and etag.removeprefix("W/"), header("last-modified"))
 
     def contradict(self, other: Validators) -> bool:
@@ -47,12 +52,12 @@ class Validators(NamedTuple):
 
 
 def byte_range(start: int, stop: int | None) -> str:
-    return f"bytes={start}-{'' if stop is None else stop - 1}"
+    return f"bytes={start}-{(start + _PAST_ANY_END if stop is None else stop) - 1}"
 
 
 def compressions(header: Headers) -> set[str]:
     """How the body was compressed. Other encodings are labels that stores let through."""
-    return _COMPRESSIONS & set(re.split(r"[\s,]+", (header("content-encoding") or "").lower()))
+    return _COMPRESSIONS & _tokens(header("content-encoding"))
 
 
 def is_encoded(header: Headers) -> bool:
@@ -60,8 +65,32 @@ def is_encoded(header: Headers) -> bool:
 
 
 def content_length(header: Headers) -> int | None:
-    match = re.fullmatch(_NUMBER, (header("content-length") or "").strip())
+    return whole_number(header("content-length"))
+
+
+def whole_number(text: str | None) -> int | None:
+    match = re.fullmatch(_NUMBER, (text or "").strip())
     return int(match[1]) if match else None
+
+
+def parse_date(text: str | None) -> int | None:
+    """Seconds since 1970."""
+    from email.utils import mktime_tz, parsedate_tz
+
+    try:
+        return mktime_tz(date) if (date := parsedate_tz(text or "")) else None
+    except (ValueError, OverflowError, IndexError):
+        return None
+
+
+def varies_by(header: Headers) -> set[str]:
+    """The request headers that chose this file among others at its URL."""
+    names = _tokens(header("vary")) - _SAME_FOR_ANY_FILE
+    return {name for name in names if not name.startswith("access-control-request-")}
+
+
+def forbids_storing(header: Headers) -> bool:
+    return "no-store" in _tokens(header("cache-control")) or "*" in varies_by(header)
 
 
 def partial_extent(header: Headers, start: int, stop: int | None, *, hidden: bool) -> Extent:
@@ -92,33 +121,14 @@ def requested_delay(header: Headers) -> float | None:
     retry_after = (header("retry-after") or "").strip()
     if re.fullmatch(rf"{_NUMBER}(\.[0-9]+)?", retry_after):
         return float(retry_after)
-    if retry_after:
-        from email.utils import mktime_tz, parsedate_tz
-
-        try:
-            if date := parsedate_tz(retry_after):
-                return max(mktime_tz(date) - time(), 0)
-        except (ValueError, OverflowError, IndexError):
-            return None
+    if retry_after and (date := parse_date(retry_after)) is not None:
+        return max(date - time(), 0)
     reset = _RATE_LIMIT_RESET.search(header("ratelimit") or "")
     return float(reset[1]) if reset else None
 
 
-def refusal(status: int, label: str, *, on_hub: bool) -> Error:
-    """The error for a status that asking again will not change."""
-    token = 'pass headers={"Authorization": "Bearer ..."}'
-    if on_hub:
-        token = f"set HF_TOKEN or {token}, and check the repository's name"
-    remedy = {
-        401: f"It needs a login: {token}.",
-        403: (
-            "Access is refused. If the link is signed, get a fresh one, and give the signature "
-            f"for data files in base=. If the model is gated, accept its terms and {token}."
-        ),
-    }.get(status, "Check the URL.")
-    if status in (404, 410):
-        return MissingDataError(f"{label} was not found (HTTP {status}). Check the URL.")
-    return TransportError(f"{label} gave HTTP {status}. {remedy}")
+def _tokens(text: str | None) -> set[str]:
+    return set(re.split(r"[\s,]+", (text or "").lower()))
 
 
 def _untrustworthy(reason: str) -> TransportError:

@@ -10,8 +10,9 @@ from typing import Any
 
 from onnxfs._storage.http import replies
 from onnxfs._storage.http.address import Address
-from onnxfs._storage.http.client import Client, Route
+from onnxfs._storage.http.client import Client
 from onnxfs._storage.http.download import SMALL_FILE, download
+from onnxfs._storage.http.identity import Identity
 from onnxfs._storage.http.pinned import (
     UNKNOWN,
     PinnedFile,
@@ -19,9 +20,10 @@ from onnxfs._storage.http.pinned import (
     closed_on_failure,
     plain_length,
 )
-from onnxfs._storage.http.replies import Validators
+from onnxfs._storage.http.route import Route
 from onnxfs._storage.http.transfer import Transfer
 from onnxfs._storage.http.transport import Reply
+from onnxfs._storage.pickling import PickleGuard
 from onnxfs._storage.platform import CONNECTIONS
 from onnxfs._storage.remote import Origin
 from onnxfs._storage.source import Source
@@ -47,6 +49,10 @@ class HttpSource(Origin):
         self._file = PinnedFile(Route(address, client))
         self.label, self.meter, self.link = self._file.label, client.meter, client.link
         self._client = client
+        self._connections = client.connections
+        self._pickle_guard = client.pickle_guard(address)
+        self._hides_version = False
+        """Whether a reply shows neither its file's size nor an ETag."""
         self._expected: Transfer | None = None
         self._copy: Source | None = None
         self._swapping = Lock()
@@ -55,10 +61,11 @@ class HttpSource(Origin):
 
     def __reduce__(self) -> tuple[Any, ...]:
         file = self._file
-        return HttpSource, (file.route.address, self._client), (file.size, file.validators)
+        arguments = self._pickle_guard, file.route.address, self._client
+        return _restore, arguments, (file.size, file.identity, self._hides_version)
 
-    def __setstate__(self, pin: tuple[int, Validators]) -> None:
-        self._file.size, self._file.validators = pin
+    def __setstate__(self, pin: tuple[int, Identity | None, bool]) -> None:
+        self._file.size, self._file.identity, self._hides_version = pin
 
     @property
     def size(self) -> int:  # type: ignore[override]
@@ -73,18 +80,28 @@ class HttpSource(Origin):
         return self._copy is not None
 
     @property
+    def modified(self) -> int | None:
+        return self._file.dates.modified if self._file.dates else None
+
+    @property
     def version(self) -> str | None:
-        if self._copy or not any(self._file.validators):
+        identity = self._file.identity
+        if self._copy or not (identity and identity.may_be_cached and any(identity.validators)):
             return None
         # A fresh signature on the same file is no new version. Any other query may name a file.
         query = self._file.route.address.unsigned_query
-        return repr((self.label, query, self.size, *self._file.validators))
+        return repr((self.label, query, self.size, *identity.validators)) + identity.variant
+
+    def is_newer_than(self, model: Origin) -> Plan[bool]:
+        if not isinstance(model, HttpSource):
+            return False
+        return (yield from self._connections.use(self._file.is_newer_than(model._file)))
 
     def pin(self) -> Plan[None]:
         yield from self.expect(0, 1)
         # Reading the byte that was asked for keeps the connection.
         if (first := self._swap(None)) and first.is_open:
-            yield from _read_once(first, first.claim([(0, memoryview(bytearray(1)))])[0])
+            yield from self._read_once(first, first.claim([(0, memoryview(bytearray(1)))])[0])
 
     def expect(self, start: int, stop: int | None) -> Plan[None]:
         if self.pinned:
@@ -93,10 +110,10 @@ class HttpSource(Origin):
         yield from acquire(self._alone)
         try:
             if not self.pinned:
-                yield from self._meet(start, stop)
+                yield from self._connections.use(self._meet(start, stop))
         except RangesUnusable:
-            self._file.validators = Validators()
-            yield from self._download()
+            self._file.identity = None
+            yield from self._connections.use(self._download())
         finally:
             self._alone.release()
 
@@ -111,7 +128,7 @@ class HttpSource(Origin):
                 yield from acquire(self._alone)
             try:
                 if not self._copy:
-                    yield from self._download()
+                    yield from self._connections.use(self._download())
             finally:
                 self._alone.release()
         if not self._copy or any(at + len(target) > self.size for at, target in pieces):
@@ -119,7 +136,8 @@ class HttpSource(Origin):
         return (yield from self._copy.read(pieces))
 
     def confirm(self) -> Plan[None]:
-        return self._file.confirm(is_downloaded=self.is_local or not self.size)
+        is_downloaded = self.is_local or not self.size
+        return self._connections.use(self._file.confirm(is_downloaded=is_downloaded))
 
     def close(self) -> None:
         self.settle()
@@ -129,12 +147,12 @@ class HttpSource(Origin):
     def _meet(self, start: int, stop: int | None) -> Plan[None]:
         """Learn size and identity from a first reply, whose body is left for the next read."""
         file = self._file
-        file.validators = Validators()
-        reply = yield from file.get(replies.byte_range(start, stop))
+        reply = yield from file.first(replies.byte_range(start, stop))
         with closed_on_failure(reply):
             if reply.status == 200:
                 return (yield from self._meet_whole(reply, start, stop))
             self.may_be_compressed = reply.hides_headers
+            self._hides_version = not (reply.header("content-range") or reply.header("etag"))
             # A 416 is for a range that starts past the end.
             reply_stop = None if reply.status == 416 else file.accept(reply, start, stop)
             if not self.pinned:
@@ -178,13 +196,16 @@ class HttpSource(Origin):
         expected = self._swap(None)
         taken, others = expected.claim(pieces) if expected else ([], pieces)
         plans = [
-            _read_once(self._transfer(*extent(run)), run)
+            self._read_once(self._transfer(*extent(run)), run)
             for run in runs(others, gap, _LONGEST_REQUEST)
         ]
+        if plans and self._hides_version and self.may_be_compressed:
+            size_check = self._file.confirm(is_downloaded=False, from_start=False)
+            plans.append(self._connections.use(size_check))
         if expected:
             # An open transfer has already paid its round trip.
             started -= self.link.latency if expected.is_open else 0
-            plans.insert(0, _read_once(expected, taken) if plans else expected.read(taken))
+            plans.insert(0, (self._read_once if plans else self._read_on)(expected, taken))
         try:
             yield from together(plans, CONNECTIONS)
         except BaseException:
@@ -194,6 +215,13 @@ class HttpSource(Origin):
         self.link.transferred(self.meter.stats.bytes - before, perf_counter() - started)
         if expected:
             self._leave(expected)
+
+    def _read_on(self, transfer: Transfer, pieces: list[Piece]) -> Plan[None]:
+        return self._connections.use(transfer.read(pieces), is_connected=transfer.is_open)
+
+    def _read_once(self, transfer: Transfer, pieces: list[Piece]) -> Plan[None]:
+        with closing(transfer):
+            yield from self._read_on(transfer, pieces)
 
     def _transfer(self, start: int, stop: int | None) -> Transfer:
         return Transfer(self._file, start, stop, partial(self._account, requests=0))
@@ -209,6 +237,7 @@ class HttpSource(Origin):
             previous.close()
 
 
-def _read_once(transfer: Transfer, pieces: list[Piece]) -> Plan[None]:
-    with closing(transfer):
-        yield from transfer.read(pieces)
+def _restore(guard: PickleGuard, address: Address, client: Client) -> HttpSource:
+    source = HttpSource(address, client)
+    source._pickle_guard = guard
+    return source
