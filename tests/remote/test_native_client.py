@@ -4,6 +4,7 @@ import asyncio
 import os
 import socket
 import traceback
+from contextlib import asynccontextmanager
 
 import pytest
 import truststore
@@ -44,6 +45,22 @@ def silent():
         yield listener
 
 
+@pytest.fixture
+def stuck_handshake(silent, monkeypatch):
+    """`async with` gives a task that is waiting for the silent port's half of a handshake."""
+    monkeypatch.setenv("ONNXFS_TIMEOUT", "60")
+
+    @asynccontextmanager
+    async def stuck():
+        url = f"https://{LOOPBACK}:{silent.getsockname()[1]}/model.onnx"
+        task = asyncio.ensure_future(onnxfs.open_async(url))
+        with (await asyncio.to_thread(silent.accept))[0] as connection:
+            await asyncio.to_thread(connection.recv, 1)
+            yield task
+
+    return stuck()
+
+
 @pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"])
 def test_a_private_authority(secure, certificate, external, monkeypatch, variable):
     with pytest.raises(onnxfs.TransportError, match=r"verify failed.*SSL_CERT_FILE"):
@@ -72,14 +89,9 @@ def test_the_systems_authorities(secure, external):
 
 
 @pytest.mark.usefixtures("trusted_by_system")
-def test_a_silent_handshake_holds_up_no_other(silent, secure, external, monkeypatch):
-    monkeypatch.setenv("ONNXFS_TIMEOUT", "60")
-
+def test_a_silent_handshake_holds_up_no_other(stuck_handshake, secure, external):
     async def open_both():
-        url = f"https://{LOOPBACK}:{silent.getsockname()[1]}/model.onnx"
-        stuck = asyncio.ensure_future(onnxfs.open_async(url))
-        with (await asyncio.to_thread(silent.accept))[0] as connection:
-            await asyncio.to_thread(connection.recv, 1)
+        async with stuck_handshake as stuck:
             await asyncio.wait_for(open_and_read_async(f"{secure}/model.onnx", external), 30)
             stuck.cancel()
 
@@ -134,14 +146,9 @@ def test_a_proxy_that_cannot_be_used(site, monkeypatch, scheme):
     assert "hunter2" not in "".join(traceback.format_exception(caught.value))
 
 
-def test_a_handshake_can_be_cancelled(silent, monkeypatch):
-    monkeypatch.setenv("ONNXFS_TIMEOUT", "60")
-
+def test_a_handshake_can_be_cancelled(stuck_handshake):
     async def cancel():
-        url = f"https://{LOOPBACK}:{silent.getsockname()[1]}/model.onnx"
-        task = asyncio.ensure_future(onnxfs.open_async(url))
-        with (await asyncio.to_thread(silent.accept))[0] as connection:
-            await asyncio.to_thread(connection.recv, 1)
+        async with stuck_handshake as task:
             task.cancel()
             await asyncio.wait([task], timeout=10)
             assert task.cancelled()
