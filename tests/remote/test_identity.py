@@ -169,6 +169,13 @@ def test_one_stray_reply_is_no_change(serve, tmp_path, external, status, skip):
             assert_same(model.read([name]), {name: external[name]})
 
 
+@pytest.mark.parametrize("host", [{}, {"ignore_range": True}, {"gzip": "ranges"}], ids=str)
+@pytest.mark.parametrize("skip", range(3))
+def test_one_stray_416_before_the_size_is_known(serve, tmp_path, external, host, skip):
+    site = serve(tmp_path, fail={"status": 416, "skip": skip}, **host)
+    assert_same(onnxfs.load_weights(site.url("model.onnx")), external)
+
+
 def test_a_digest_stands_in_for_an_etag(serve, tmp_path, external):
     site = serve(tmp_path, etag=None, last_modified=False, headers={"Repr-Digest": "sha-256=:a:"})
     with onnxfs.open(site.url("model.onnx")) as model:

@@ -71,7 +71,7 @@ class PinnedFile:
         return (yield from self.get(byte_range))
 
     def get(self, byte_range: str | None, *, from_start: bool = False) -> Plan[Reply]:
-        """A reply that nothing shows to be of another version. Any range begins in the file."""
+        """A reply that nothing shows to be of another version. A 416 only if size is unknown."""
         for attempt in range(_ATTEMPTS_AMONG_REPLICAS if self._client.has_replicas else _ATTEMPTS):
             try:
                 answer = yield from self.route.get(byte_range, from_start=from_start)
@@ -79,6 +79,8 @@ class PinnedFile:
                 if self.size == UNKNOWN:
                     raise
                 continue
+            if answer.reply.status == 416 and self.size == UNKNOWN and attempt:
+                return answer.reply
             if self._admit(answer):
                 self._client.has_replicas |= attempt > 0
                 return answer.reply
@@ -150,7 +152,7 @@ class PinnedFile:
         if reply.status != 200 and replies.is_encoded(reply.header):
             return True
         if reply.status == 416:
-            return self.size == UNKNOWN
+            return False
         seen, dates = Identity.of(answer, self.route), Dates.of(answer.end.origin, reply.header)
         if self.identity is None:
             self.identity, self.dates, self.commit = seen, dates, answer.commit
