@@ -62,18 +62,19 @@ format: $(DEV_TOOLS) $(NODE_MODULES)
 test-native: fixtures
 	$(BIN)/pytest $(ARGS)
 
-# These compare with onnx or ONNX Runtime on types and operators that their oldest releases lack.
-NEEDS_NEWER_ORACLE := \
+# These need types, operators or fixes that the oldest onnx or ONNX Runtime itself lacks.
+NEEDS_NEWER := \
 	tests/format/test_fuzz_targets.py::test_seeds_and_their_mutations_pass[scanner] \
 	tests/format/test_wire.py::test_quirky_models \
-	tests/remote/test_hosts.py::test_the_published_models_are_what_onnx_reads \
+	tests/save/test_runtime.py::test_a_constant_condition_runs \
 	tests/save/test_shape_inputs.py::test_the_corpus_round_trips_and_infers_the_same_shapes \
+	tests/session/test_native.py::test_weights_are_borrowed_only_where_that_leaves_one_copy \
 	tests/session/test_corpus.py::test_a_sample_of_the_corpus
 
 # The native tests on the lowest versions that pyproject.toml allows. Those of tests/package
 # install environments of their own.
 test-lowest: fixtures $(LOWEST)/installed.stamp
-	$(LOWEST)/bin/pytest --ignore tests/package $(NEEDS_NEWER_ORACLE:%=--deselect '%') $(ARGS)
+	$(LOWEST)/bin/pytest --ignore tests/package $(NEEDS_NEWER:%=--deselect '%') $(ARGS)
 
 # BARE=1 leaves onnx out even when its wheels are at hand.
 test-pyodide: fixtures $(TEST_PYODIDE)
