@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from threading import Lock
 from typing import Any, BinaryIO
 
 from onnxfs._storage.meter import Meter
@@ -13,6 +12,7 @@ from onnxfs._storage.source import Source, closed_error
 from onnxfs._vocabulary.cancellation import checkpoint
 from onnxfs._vocabulary.errors import SourceChangedError, changed, quote
 from onnxfs._vocabulary.limits import KIB, MIB
+from onnxfs._vocabulary.locks import new_lock
 from onnxfs._vocabulary.ranges import Piece, cut, extent, runs
 from onnxfs._vocabulary.steps import Plan, ready
 
@@ -57,7 +57,7 @@ class StreamSource(Source):
 
     def __init__(self, label: str, stream: BinaryIO, meter: Meter) -> None:
         self._stream: BinaryIO | None = stream
-        self._lock = Lock()
+        self._lock = new_lock()
         position = stream.tell()
         stream.seek(0, os.SEEK_END)
         super().__init__(label, stream.tell(), meter)

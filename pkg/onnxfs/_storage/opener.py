@@ -6,7 +6,6 @@ import os
 import posixpath
 import re
 from collections.abc import Mapping
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from onnxfs._storage import mounts, paths, platform
@@ -14,6 +13,7 @@ from onnxfs._storage.directory import Directory
 from onnxfs._storage.meter import Meter
 from onnxfs._storage.source import Source
 from onnxfs._vocabulary.errors import FormatError, MissingDataError, quote
+from onnxfs._vocabulary.locks import cached_property
 from onnxfs._vocabulary.steps import Plan
 
 if TYPE_CHECKING:

@@ -6,7 +6,6 @@ import os
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from ssl import SSLCertVerificationError
-from threading import Lock
 from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
@@ -25,6 +24,7 @@ from onnxfs._storage.http.transport import NoReplyError, Reply, stall_timeout
 from onnxfs._storage.platform import CONNECTIONS
 from onnxfs._vocabulary.cancellation import checkpoint, on_cancel
 from onnxfs._vocabulary.limits import KIB
+from onnxfs._vocabulary.locks import new_lock
 from onnxfs._vocabulary.ranges import Piece, extent
 from onnxfs._vocabulary.steps import Plan, ready
 
@@ -41,7 +41,7 @@ class NativeTransport:
 
     def __init__(self) -> None:
         self._managers: dict[tuple[int, str, str], urllib3.PoolManager] = {}
-        self._lock = Lock()
+        self._lock = new_lock()
 
     def get(self, url: str, headers: Mapping[str, str]) -> Plan[Reply]:
         checkpoint()
