@@ -24,6 +24,7 @@ from onnxfs._storage.meter import Progress, Stats
 from onnxfs._storage.mounts import mount, unmount
 from onnxfs._storage.platform import Environment, environment
 from onnxfs._vocabulary.errors import (
+    AccessError,
     ContainmentError,
     EngineError,
     Error,
@@ -43,10 +44,12 @@ if TYPE_CHECKING:
     from onnxfs._api.saving import save, save_async, save_blobs, save_blobs_async
     from onnxfs._api.summary import Summary
     from onnxfs._storage.mapping import MappedFile, map_file
+    from onnxfs._storage.pickling import pickle_secrets
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "AccessError",
     "ContainmentError",
     "EngineError",
     "Environment",
@@ -77,6 +80,7 @@ __all__ = [
     "mount",
     "open",
     "open_async",
+    "pickle_secrets",
     "save",
     "save_async",
     "save_blobs",
@@ -90,6 +94,7 @@ _LAZY = {
     "Session": "onnxfs._api.runtime.session",
     "Summary": "onnxfs._api.summary",
     "map_file": "onnxfs._storage.mapping",
+    "pickle_secrets": "onnxfs._storage.pickling",
     **dict.fromkeys(("save", "save_async", "save_blobs", "save_blobs_async"), "onnxfs._api.saving"),
 }
 

@@ -120,6 +120,18 @@ test("a changed file on WORKERFS is an error, not a crash", async ({ python, sam
   await expect(py.run("model.read()")).rejects.toThrow("SourceChangedError");
 });
 
+test("verify reports a changed file on WORKERFS", async ({ python, samples }, info) => {
+  const py = await python();
+  const open = `
+    import onnxfs
+    from tests.browser.storage_kinds import mount, new_folder
+    model = onnxfs.open(mount("WORKERFS", new_folder(), files=list(picked)) / "model.onnx")
+    assert not model.verify()`;
+  await forEachChange(py, samples, info, open, async () => {
+    expect(await py.run("repr(model.verify())")).toContain("SourceChangedError");
+  });
+});
+
 test("map_file on WORKERFS reads, or raises once changed", async ({ python, samples }, info) => {
   const py = await python();
   const open = `

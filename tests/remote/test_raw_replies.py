@@ -34,7 +34,14 @@ class Handler(StreamRequestHandler):
     def reply(self, target, headers):
         host = self.server
         host.requests += 1
+        if "authorization" in headers:
+            self.wfile.write(b"HTTP/1.1 401 Unauthorized\r\nContent-Length: 0\r\n\r\n")
+            return
         content = (host.folder / target[1:].partition("?")[0]).read_bytes()
+        if "range" not in headers:
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % len(content))
+            self.wfile.write(content)
+            return
         first, last = headers["range"].removeprefix("bytes=").split("-")
         body = content[int(first) : int(last or len(content)) + 1]
         head = (
@@ -74,6 +81,12 @@ def test_endless_interim_replies(host, external):
     with pytest.raises(onnxfs.TransportError, match="connection broke"):
         onnxfs.open(host.url)
     assert host.connections == host.requests
+
+
+def test_a_stale_token_does_not_shut_out_public_files(host, external, monkeypatch):
+    monkeypatch.setenv("HF_ENDPOINT", host.url.removesuffix("/model.onnx"))
+    monkeypatch.setenv("HF_TOKEN", "revoked")
+    open_and_read(host.url, external)
 
 
 def test_a_malformed_header_puts_no_signature_in_the_log(host, external, caplog):

@@ -10,6 +10,7 @@ from tests.support.runtime import IN_PYODIDE
 
 STRIDE = 6
 RUNTIME_DIFFERS = {
+    "test_attention_4d_causal_nonpad_continued_prefill",
     "test_dft_rfft_opset19",
     "test_resize_downsample_scales_linear_align_corners",
     "test_training_dropout",

@@ -100,6 +100,19 @@ def test_a_hidden_file_is_read_only_if_the_caller_supplies_it(location, tmp_path
     assert {request.path for request in site.requests} == {"/model.onnx"}
 
 
+def test_a_link_to_a_hidden_file_is_refused_unless_the_model_lies_there_too(folder):
+    path = write(folder, {"model.onnx": one_tensor("w"), ".store/w": DATA})
+    link(folder / "w", folder / ".store/w")
+    assert_refused(path)
+    assert_reads(link(path, path.rename(folder / ".store/model")))
+
+
+def test_a_hidden_model_may_have_data_that_is_named_after_it(tmp_path):
+    write(tmp_path, {".m.onnx": one_tensor(".m.onnx.data"), ".m.onnx.data": DATA})
+    assert_reads(tmp_path / ".m.onnx")
+    assert_refused(write(tmp_path, {"model.onnx": one_tensor(".m.onnx.data")}))
+
+
 def test_the_directory_itself_may_be_hidden(tmp_path):
     assert_reads(write(tmp_path / ".cache", {"model.onnx": one_tensor("w"), "w": DATA}))
 

@@ -39,8 +39,18 @@ print(onnxfs.environment().runtime)
     assert (finished.stdout, finished.stderr) == ("emscripten\n", "")
 
 
-@pytest.mark.parametrize("source", ["http://127.0.0.1/m.onnx", "blob:null/1", []], ids=repr)
-def test_what_needs_javascript_says_so(run, source):
-    error = run(f"onnxfs.open({source!r})").stderr.splitlines()[-1]
+@pytest.mark.parametrize(
+    "call",
+    [
+        "open('http://127.0.0.1/m.onnx')",
+        "open('blob:null/1')",
+        "open([])",
+        "open('sample.onnx', files=[])",
+        "open('sample.onnx').session()",
+        "save_blobs(onnxfs.open('sample.onnx'))",
+    ],
+)
+def test_what_needs_javascript_says_so(run, call):
+    error = run(f"onnxfs.{call}").stderr.splitlines()[-1]
     assert "UnsupportedError" in error
     assert "xeus-python" in error

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, wraps
+from functools import wraps
 from typing import TYPE_CHECKING, Any
 
 from onnxfs._api.closable import Closable
@@ -20,6 +20,7 @@ from onnxfs._plans.read import read_arrays
 from onnxfs._plans.scan import refusal
 from onnxfs._storage.meter import Stats
 from onnxfs._vocabulary.errors import Error, nearest, quote
+from onnxfs._vocabulary.locks import cached_property
 from onnxfs._vocabulary.memory import Array
 from onnxfs._vocabulary.steps import Plan, T
 

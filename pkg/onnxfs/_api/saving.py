@@ -107,6 +107,7 @@ def save_blobs(
     """In Pyodide, the files that `save` would write, as Blobs by name, outside Python's heap."""
     if not platform.IN_PYODIDE:
         raise UnsupportedError("Blobs exist only in Pyodide. Use onnxfs.save(model, path) here.")
+    platform.require_javascript("Saving to Blobs")
     from onnxfs._storage.browser.saving import BlobSink
 
     policy = _policy(size_threshold, alignment, align_threshold, max_shard_size, embed)

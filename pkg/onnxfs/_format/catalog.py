@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -15,6 +14,7 @@ from onnxfs._format.wire import SPAN, VALUE, Field, text, too_deep, too_many_ten
 from onnxfs._vocabulary.cancellation import checkpoint
 from onnxfs._vocabulary.errors import FormatError, LimitError
 from onnxfs._vocabulary.limits import MAX_DEPTH, MAX_KEYS, MAX_MESSAGES, MAX_TENSORS
+from onnxfs._vocabulary.locks import cached_property
 
 _LINK_TAGS = {kind: dict.fromkeys(links, SPAN) for kind, links in LINKS.items()}
 _NODE = dict.fromkeys((NodeTag.INPUT, NodeTag.OUTPUT, NodeTag.OP_TYPE, NodeTag.DOMAIN), VALUE)

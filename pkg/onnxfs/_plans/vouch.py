@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from functools import partial
 from math import inf
-from threading import Lock
 from typing import Any
 
 from onnxfs._storage.platform import CONNECTIONS
@@ -12,6 +11,7 @@ from onnxfs._storage.remote import RemoteSource
 from onnxfs._storage.source import Source
 from onnxfs._vocabulary.errors import LimitError, SourceChangedError, quote
 from onnxfs._vocabulary.limits import KIB, MIB
+from onnxfs._vocabulary.locks import new_lock
 from onnxfs._vocabulary.ranges import Span
 from onnxfs._vocabulary.steps import Plan, acquire, together
 
@@ -30,7 +30,7 @@ class Voucher:
         """In the order in which they were first asked for."""
         self._vouched: list[RemoteSource] = []
         self._spare_checks = _SPARE_CHECKS
-        self._lock = Lock()
+        self._lock = new_lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Voucher, (self._model,)  # Files are pinned and vouched for before they are pickled.

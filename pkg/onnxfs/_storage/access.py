@@ -4,14 +4,10 @@ from __future__ import annotations
 
 import errno
 
-from onnxfs._vocabulary.errors import Error
+from onnxfs._vocabulary.errors import AccessError
 
 ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
 """The codes that do mean a missing file."""
-
-
-class AccessError(Error, OSError):
-    """The system refused to open a file. For lack of permission, it is also a `PermissionError`."""
 
 
 class _DeniedError(AccessError, PermissionError):

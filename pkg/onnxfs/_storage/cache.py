@@ -12,7 +12,6 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from hashlib import sha256
-from threading import Lock
 from typing import Any, NamedTuple, Protocol
 from zlib import crc32
 
@@ -20,6 +19,7 @@ from onnxfs._storage import platform
 from onnxfs._storage.settings import positive_setting
 from onnxfs._storage.shelf import Shelf
 from onnxfs._vocabulary.limits import GIB, KIB, MIB
+from onnxfs._vocabulary.locks import new_lock
 from onnxfs._vocabulary.memory import allocate
 from onnxfs._vocabulary.ranges import Piece, Span, cut, extent, runs
 from onnxfs._vocabulary.steps import Plan, acquire, together
@@ -77,7 +77,7 @@ class Cache:
         self._bound = int(positive_setting("ONNXFS_CACHE_BYTES", _DEFAULT_BOUND))
         self._room = 0
         """What may be written before the store is measured again."""
-        self._measuring = Lock()
+        self._measuring = new_lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return open_cache, (self._setting,)

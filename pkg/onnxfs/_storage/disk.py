@@ -15,7 +15,7 @@ from onnxfs._storage.access import ABSENT, refused
 from onnxfs._storage.descriptors import READ_FLAGS, Descriptor, Identity
 from onnxfs._storage.directory import Directory
 from onnxfs._storage.file import FileSource
-from onnxfs._storage.location import Suggestions, list_folder
+from onnxfs._storage.location import Suggestions, is_hidden, list_folder
 from onnxfs._storage.meter import Meter
 from onnxfs._storage.source import Source
 from onnxfs._vocabulary.errors import ContainmentError, Error, MissingDataError, changed
@@ -52,6 +52,7 @@ class DiskDirectory(Directory):
             if "/" in path or os.path.islink(real) or os.open not in os.supports_dir_fd:
                 real = os.path.realpath(label)
             root, parts = self._within_roots(real)
+            self._refuse_hidden_target(path, root, parts)
             number, reopen = self._open_regular(root, parts), partial(self._walk, root, parts)
             source = FileSource.adopt(label, number, self._meter, real, reopen)
         except Error:
@@ -95,6 +96,18 @@ class DiskDirectory(Directory):
             "a symbolic link leads out of the model's directory. "
             "Copy the file in, or name it yourself with files=."
         )
+
+    def _refuse_hidden_target(self, path: str, root: str, parts: list[str]) -> None:
+        """git-annex and DVC link a model and its data into one hidden folder, so that may be."""
+        target = "/".join(parts)
+        if target == path or not is_hidden(target):
+            return
+        folder = os.path.join(root, parts[0], "")
+        if not (self._model and os.path.realpath(self._model_path).startswith(folder)):
+            raise ContainmentError(
+                "a symbolic link leads to a hidden file, where secrets are often kept. "
+                "If you trust the model, name the file yourself with files=."
+            )
 
     def _open_regular(self, root: str, parts: list[str]) -> int:
         # Merely opening a device can act on it, so look first. Then check what was opened.

@@ -113,6 +113,8 @@ class FileSource(Source):
         return ready(data)
 
     def confirm(self) -> Plan[None]:
+        if self._behind:
+            return self._behind.confirm()
         with self._opened() as number:
             self._check(number)
         return ready(None)

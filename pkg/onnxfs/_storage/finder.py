@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Iterable
 
@@ -12,7 +13,6 @@ from onnxfs._storage.location import Suggestions, contain, is_hidden, is_rooted,
 from onnxfs._storage.opener import Opener, Place
 from onnxfs._storage.source import Source
 from onnxfs._vocabulary.errors import ContainmentError, MissingDataError
-from onnxfs._vocabulary.limits import MAX_OPEN_FILES
 from onnxfs._vocabulary.steps import Plan, ready
 
 
@@ -27,6 +27,7 @@ class Finder:
     def __init__(self, place: Place, opener: Opener, files: mounts.Table) -> None:
         self._opener = opener
         self._files = files
+        self._model_name = place.name
         self._prefix = place.prefix
         self._siblings = place.siblings or {}
         self._directory = place.directory
@@ -35,7 +36,6 @@ class Finder:
         self._file_names = Counter[str]()
         """How many different locations end in each file name."""
         self._suggestions = Suggestions()
-        self._opened = 0
 
     def begin(self, base: Directory | None, locations: Iterable[str]) -> None:
         """Get ready to open the model's files. `base` takes the place of its own directory."""
@@ -56,6 +56,8 @@ class Finder:
             return contain(location)
         except ContainmentError:
             path = tidy(location)
+            if self._is_named_after_hidden_model(path):
+                return path
             # To pick a folder is not to pick each file in it.
             if path in self._files and not isinstance(self._files, mounts.Folder):
                 return path
@@ -97,6 +99,11 @@ class Finder:
             self._directory.close()
         self._opener.close()
 
+    def _is_named_after_hidden_model(self, path: str) -> bool:
+        stem, suffix = map(re.escape, posixpath.splitext(self._model_name))
+        pattern = rf"{stem}(-\d+-of-\d+)?{suffix}(\.\d+)?\.data"
+        return self._model_name.startswith(".") and bool(re.fullmatch(pattern, path))
+
     def _mounts(self) -> mounts.Table:
         return mounts.mounted() if self._takes_mounts else {}
 
@@ -111,11 +118,7 @@ class Finder:
         return next((name for name in names if name in table), None)
 
     def _open_named(self, table: mounts.Table, name: str) -> Plan[Source]:
-        source = (yield from self._opener.file(table[name], name)).source
-        self._opened += 1
-        if self._opened > MAX_OPEN_FILES:
-            source.let_go()
-        return source
+        return (yield from self._opener.file(table[name], name)).source
 
     def _open_in_directory(self, path: str) -> Plan[Source]:
         if self._directory:

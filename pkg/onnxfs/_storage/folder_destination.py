@@ -10,7 +10,6 @@ import re
 import stat
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from functools import cached_property
 from pathlib import Path
 
 from onnxfs._storage import platform, writing
@@ -21,6 +20,7 @@ from onnxfs._storage.file_lock import try_lock
 from onnxfs._storage.meter import Meter
 from onnxfs._storage.source import Source
 from onnxfs._vocabulary.limits import MIB
+from onnxfs._vocabulary.locks import cached_property
 from onnxfs._vocabulary.steps import Pause, Plan, ready
 
 _RETRY_SECONDS = 0.02

@@ -55,6 +55,7 @@ def table_of(files: Any) -> Plan[Table]:
     if platform.is_foreign(files) or isinstance(files, (list, tuple)):
         if not platform.IN_PYODIDE:
             raise _wrong_files(files)
+        platform.require_javascript("A list of Files")
         from onnxfs._storage.browser.values import named_files
 
         return named_files(files)

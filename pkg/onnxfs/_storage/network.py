@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from onnxfs._storage.directory import Directory
@@ -14,6 +13,7 @@ from onnxfs._storage.meter import Meter
 from onnxfs._storage.opener import Options, Place
 from onnxfs._storage.remote import RemoteSource
 from onnxfs._storage.source import Source
+from onnxfs._vocabulary.locks import cached_property
 from onnxfs._vocabulary.steps import Plan, ready
 
 if TYPE_CHECKING:

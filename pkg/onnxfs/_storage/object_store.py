@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import posixpath
 import re
-from functools import cached_property
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -24,6 +23,7 @@ from onnxfs._vocabulary.errors import (
     quote,
 )
 from onnxfs._vocabulary.limits import KIB, MIB
+from onnxfs._vocabulary.locks import cached_property
 from onnxfs._vocabulary.optional import require
 from onnxfs._vocabulary.ranges import Piece, cut, extent, runs
 from onnxfs._vocabulary.steps import Plan, ready, together

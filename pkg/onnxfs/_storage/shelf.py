@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from threading import Lock
 
 from onnxfs._vocabulary.limits import MIB
+from onnxfs._vocabulary.locks import new_lock
 from onnxfs._vocabulary.ranges import Piece, Span
 from onnxfs._vocabulary.steps import Plan, ready, together
 
@@ -18,7 +18,7 @@ class Shelf(ABC):
 
     def __init__(self) -> None:
         self._spans: list[Span] = []
-        self._lock = Lock()
+        self._lock = new_lock()
 
     @abstractmethod
     def _load(self, span: Span) -> Plan[memoryview | None]:

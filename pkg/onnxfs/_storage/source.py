@@ -67,9 +67,6 @@ class Source(ABC):
         """These bytes, read-only and without a copy, where that is possible."""
         return None
 
-    def let_go(self) -> None:  # noqa: B027
-        """Hold no descriptor between reads, where the source can do without."""
-
     def close(self) -> None:  # noqa: B027
         """Release what is held. Views stay valid."""
 

@@ -56,6 +56,10 @@ class MissingDataError(Error, FileNotFoundError):
         return partial(type(self), filename=self.filename), self.args
 
 
+class AccessError(Error, OSError):
+    """The system refused to open a file. For lack of permission, it is also a `PermissionError`."""
+
+
 class SourceChangedError(Error, OSError):
     """A file is no longer the one that was opened."""
 

@@ -24,7 +24,7 @@ class Signer:
 
     def sign(self, path: str, range_header: str | None) -> str:
         """The query that opens `path`."""
-        query = f"Signature={secrets.token_hex(8)}"
+        query = f"Signature={secrets.token_hex(8)}&Key-Pair-Id=test"
         self._grants[query] = Grant(path, range_header)
         return query
 

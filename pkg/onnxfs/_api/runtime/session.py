@@ -71,6 +71,7 @@ def create_session(
     model: Model, *, ort: Any, providers: Sequence[Any] | None, options: Any
 ) -> Plan[Session]:
     if platform.IN_PYODIDE:
+        platform.require_javascript("Running a model")
         from onnxfs._api.runtime.web.engine import load
     else:
         from onnxfs._api.runtime.native import load  # type: ignore[assignment]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import warnings
 from collections.abc import Mapping
-from threading import Lock
 from time import perf_counter
 from typing import Any
 
@@ -18,6 +17,7 @@ from onnxfs._storage.meter import Meter
 from onnxfs._storage.pickling import PickleGuard
 from onnxfs._storage.source import closed_error
 from onnxfs._vocabulary.errors import TransportError, quote
+from onnxfs._vocabulary.locks import new_lock
 from onnxfs._vocabulary.steps import Pause, Plan
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -83,7 +83,7 @@ class Client:
         self._headers_origin: str | None = None
         self._transport: Transport | None = None
         self._closed = False
-        self._lock = Lock()
+        self._lock = new_lock()
 
     def __getstate__(self) -> tuple[Any, ...]:
         return self.meter, self._headers, self._headers_origin, self.undated_hosts

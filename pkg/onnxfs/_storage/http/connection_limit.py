@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from math import inf
-from threading import Lock
 from typing import TypeVar
 
+from onnxfs._vocabulary.locks import new_lock
 from onnxfs._vocabulary.steps import Plan, Turn
 
 T = TypeVar("T")
@@ -22,7 +22,7 @@ class ConnectionLimit:
     def __init__(self) -> None:
         self._active = 0
         self._limit = inf
-        self._lock = Lock()
+        self._lock = new_lock()
 
     def use(self, plan: Plan[T], *, is_connected: bool = False) -> Plan[T]:
         """Run a plan that needs one connection: when there is room, or now if it has one."""

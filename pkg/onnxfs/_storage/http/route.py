@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from contextlib import closing
 from dataclasses import dataclass
-from threading import Lock
 from typing import NamedTuple
 from urllib.parse import urljoin
 
@@ -14,6 +13,7 @@ from onnxfs._storage.http.address import Address
 from onnxfs._storage.http.client import Client, Patience
 from onnxfs._storage.http.transport import NoReplyError, Reply
 from onnxfs._vocabulary.errors import Error, TransportError, quote
+from onnxfs._vocabulary.locks import new_lock
 from onnxfs._vocabulary.steps import Plan, acquire
 
 _USABLE = (200, 206, 416)
@@ -58,7 +58,8 @@ class Route:
         # A browser would take the request on to the file itself, so there it waits for evidence.
         self._resolves_without_range = address.is_on_hub and not platform.IN_PYODIDE
         self._is_redirected = False
-        self._resolving = Lock()
+        self._resolving = new_lock()
+        self._refused_token = ""
         self._has_served_ranges = False
 
     def get(self, byte_range: str | None, *, from_start: bool = False) -> Plan[Answer]:
@@ -67,6 +68,7 @@ class Route:
         `from_start` asks the named URL itself: an old redirect would still serve an old version.
         """
         patience = Patience()
+        may_drop_token = self.address.is_on_hub and not self.address.login
         while True:
             try:
                 answer = yield from self._attempt(byte_range, from_start=from_start)
@@ -81,6 +83,10 @@ class Route:
                 self._has_served_ranges |= reply.status == 206
                 return answer
             with closing(reply):
+                # The Hub refuses even a public file to a token that has expired or been revoked.
+                if reply.status == 401 and may_drop_token and self.address.authorization():
+                    self._refused_token, may_drop_token = self.address.authorization(), False
+                    continue
                 if reply.status not in _TRANSIENT:
                     raise (yield from self.refusal(reply, answer.end))
             failure = f"{self._label} keeps giving HTTP {reply.status}."
@@ -158,6 +164,8 @@ class Route:
         commit = None
         for _ in range(_MOST_REDIRECTS):
             headers = self.client.credentials(self.address, hop)
+            if headers.get("authorization") == self._refused_token:
+                del headers["authorization"]
             if byte_range and not withholds_range:
                 headers["range"] = byte_range
             reply = yield from self.client.get(hop.url, headers)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from contextlib import closing
 from functools import partial
-from threading import Lock
 from time import perf_counter
 from typing import Any
 
@@ -29,6 +28,7 @@ from onnxfs._storage.remote import Origin
 from onnxfs._storage.source import Source
 from onnxfs._vocabulary.errors import changed
 from onnxfs._vocabulary.limits import KIB, MIB
+from onnxfs._vocabulary.locks import new_lock
 from onnxfs._vocabulary.ranges import Piece, extent, runs
 from onnxfs._vocabulary.steps import Plan, acquire, together
 
@@ -55,8 +55,8 @@ class HttpSource(Origin):
         """Whether a reply shows neither its file's size nor an ETag."""
         self._expected: Transfer | None = None
         self._copy: Source | None = None
-        self._swapping = Lock()
-        self._alone = Lock()
+        self._swapping = new_lock()
+        self._alone = new_lock()
         """Held to pin or download the file, so that concurrent reads do either only once."""
 
     def __reduce__(self) -> tuple[Any, ...]:
