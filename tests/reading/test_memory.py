@@ -203,6 +203,16 @@ def test_a_cancelled_read_holds_no_buffers(large, serve, held):
     assert run_async(cancel_midway()) < large.stat().st_size // 8
 
 
+def test_a_traceback_points_at_real_instructions(tmp_path):
+    """IPython looks each one up to show an error, and hangs if there is none."""
+    with pytest.raises(onnxfs.MissingDataError) as caught:
+        onnxfs.open(tmp_path / "absent.onnx")
+    entry = caught.value.__traceback__
+    while entry:
+        assert 0 <= entry.tb_lasti < len(entry.tb_frame.f_code.co_code)
+        entry = entry.tb_next
+
+
 def test_the_callers_own_exception_keeps_its_variables(tmp_path):
     def fail(detail):
         raise KeyError(detail)

@@ -32,17 +32,19 @@ def _emptied(traceback: TracebackType | None) -> TracebackType | None:
         entries.append(traceback)
         traceback = traceback.tb_next
     for entry in reversed(entries):
-        traceback = TracebackType(traceback, _empty_frame(entry.tb_frame), -1, entry.tb_lineno or 0)
+        line = max(entry.tb_lineno or 0, 0)
+        # The offset must be that of a real instruction. IPython would search forever from -1.
+        traceback = TracebackType(traceback, _empty_frame(entry.tb_frame, line), 0, line)
     return traceback
 
 
-def _empty_frame(like: FrameType) -> FrameType:
+def _empty_frame(like: FrameType, line: int) -> FrameType:
     """The frame of a generator that was never started has neither variables nor a caller."""
     code = _nothing.__code__.replace(
         co_filename=like.f_code.co_filename,
         co_name=like.f_code.co_name,
         co_qualname=like.f_code.co_qualname,
-        co_firstlineno=like.f_code.co_firstlineno,
+        co_firstlineno=line,
     )
     frame: FrameType = FunctionType(code, like.f_globals)().gi_frame
     return frame
