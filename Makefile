@@ -68,7 +68,7 @@ NEEDS_NEWER := \
 	tests/format/test_wire.py::test_quirky_models \
 	tests/save/test_runtime.py::test_a_constant_condition_runs \
 	tests/save/test_shape_inputs.py::test_the_corpus_round_trips_and_infers_the_same_shapes \
-	tests/session/test_native.py::test_weights_are_borrowed_only_where_that_leaves_one_copy
+	tests/runtime/test_native.py::test_weights_are_borrowed_only_where_that_leaves_one_copy
 
 # The native tests on the lowest versions that pyproject.toml allows. Those of tests/package
 # install environments of their own.

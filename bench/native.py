@@ -37,7 +37,7 @@ _COMMANDS = {
 
 
 # Imports are not timed for any contender, so nor are those that onnxfs puts off until first use.
-for _module in ("_format.typed", "_format.selection", "_format.shape_inputs", "_storage.mapping"):
+for _module in ("_format.typed", "_read.selection", "_format.shape_inputs", "_base.threads"):
     import_module(f"onnxfs.{_module}")
 
 

@@ -5,7 +5,7 @@ import posixpath
 from urllib.parse import quote, urljoin
 
 from onnxfs import ContainmentError
-from onnxfs._storage.location import contain
+from onnxfs._io.location import contain
 
 
 def seeds() -> list[bytes]:

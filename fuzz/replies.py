@@ -5,8 +5,8 @@ from itertools import product
 from math import isfinite
 
 from onnxfs import TransportError
-from onnxfs._storage.http import replies
-from onnxfs._storage.http.dates import Dates
+from onnxfs._io.remote.http import replies
+from onnxfs._io.remote.http.dates import Dates
 
 _HEADERS = (
     "content-range",

@@ -5,6 +5,7 @@ from random import Random
 
 import onnxfs
 from fuzz.scanner import seeds
+from onnxfs._format.chunks import Extract
 from onnxfs._format.external import encode_reference
 from onnxfs._format.rewrite import Edit, inline, rewrite
 from tests.format.oracle import clear_storage, parse, path_of
@@ -33,4 +34,4 @@ def check(data: bytes) -> None:
 
 
 def _join(chunks: list, data: bytes) -> bytes:
-    return b"".join(data[slice(*c)] if isinstance(c, tuple) else c for c in chunks)
+    return b"".join(data[c.offset :][: c.length] if isinstance(c, Extract) else c for c in chunks)

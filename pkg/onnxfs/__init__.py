@@ -9,21 +9,19 @@ Every call that does I/O has an `_async` twin with the same arguments and result
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from onnxfs._api.model import Model
 from onnxfs._api.opening import (
-    clear_cache,
-    clear_cache_async,
     load_weights,
     load_weights_async,
     open,
     open_async,
 )
-from onnxfs._api.tensor import Tensor
+from onnxfs._base.meter import Progress, Stats
+from onnxfs._base.platform import Environment, environment
 from onnxfs._format.signature import ValueInfo
-from onnxfs._storage.meter import Progress, Stats
-from onnxfs._storage.mounts import mount, unmount
-from onnxfs._storage.platform import Environment, environment
-from onnxfs._vocabulary.errors import (
+from onnxfs._io.mounts import mount, unmount
+from onnxfs._model import Model
+from onnxfs._tensor import Tensor
+from onnxfs.errors import (
     AccessError,
     ContainmentError,
     EngineError,
@@ -40,11 +38,12 @@ from onnxfs._vocabulary.errors import (
 )
 
 if TYPE_CHECKING:
-    from onnxfs._api.runtime.session import Session
+    from onnxfs._api.caching import clear_cache, clear_cache_async
     from onnxfs._api.saving import save, save_async, save_blobs, save_blobs_async
-    from onnxfs._api.summary import Summary
-    from onnxfs._storage.mapping import MappedFile, map_file
-    from onnxfs._storage.pickling import pickle_secrets
+    from onnxfs._io.disk.mapping import MappedFile, map_file
+    from onnxfs._io.remote.pickling import pickle_secrets
+    from onnxfs._read.summary import Summary
+    from onnxfs._runtime.session import Session
 
 __version__ = "0.1.0"
 
@@ -90,11 +89,12 @@ __all__ = [
 
 # Pyodide compiles each module from source, so these wait until they are used.
 _LAZY = {
-    "MappedFile": "onnxfs._storage.mapping",
-    "Session": "onnxfs._api.runtime.session",
-    "Summary": "onnxfs._api.summary",
-    "map_file": "onnxfs._storage.mapping",
-    "pickle_secrets": "onnxfs._storage.pickling",
+    "MappedFile": "onnxfs._io.disk.mapping",
+    "Session": "onnxfs._runtime.session",
+    "Summary": "onnxfs._read.summary",
+    "map_file": "onnxfs._io.disk.mapping",
+    "pickle_secrets": "onnxfs._io.remote.pickling",
+    **dict.fromkeys(("clear_cache", "clear_cache_async"), "onnxfs._api.caching"),
     **dict.fromkeys(("save", "save_async", "save_blobs", "save_blobs_async"), "onnxfs._api.saving"),
 }
 

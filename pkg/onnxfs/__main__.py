@@ -1,5 +1,5 @@
 """`python -m onnxfs`."""
 
-from onnxfs._fronts.cli import main
+from onnxfs._cli import main
 
 raise SystemExit(main())

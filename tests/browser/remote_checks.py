@@ -7,12 +7,12 @@ from contextlib import contextmanager
 import numpy as np
 
 import onnxfs
-from onnxfs._storage.http.client import Patience
-from tests.remote import hosts
-from tests.remote.models import assert_same, scattered_weights, weights
+from onnxfs._io.remote.http.client import RetryPolicy
+from tests.io.remote import hosts
+from tests.io.remote.models import assert_same, scattered_weights, weights
 from tests.support.runtime import until
 
-Patience.FIRST_WAIT = 0.001
+RetryPolicy.FIRST_WAIT = 0.001
 HOSTS = hosts.WITH_RANGES | hosts.WITHOUT_RANGES
 
 

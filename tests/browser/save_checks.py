@@ -9,7 +9,7 @@ import numpy as np
 from pyodide.ffi import to_js
 
 import onnxfs
-from onnxfs._storage.browser.saving import HandleDestination
+from onnxfs._save.browser_destination import HandleDestination
 from tests.support.public_files import describe, described
 from tests.support.resources import heap_size
 

@@ -9,7 +9,7 @@ const CDN = `https://cdn.jsdelivr.net/npm/onnxruntime-web@${version}/dist/`;
 const check = (py, name, args) => py.call(`tests.browser.session_checks:${name}`, args);
 
 function expectNativeOutput(output, directory) {
-  const args = ["-m", "tests.session.minilm", join(directory, "model.onnx")];
+  const args = ["-m", "tests.runtime.minilm", join(directory, "model.onnx")];
   const native = JSON.parse(runPython(...args)).flat(2);
   expect(output).toHaveLength(native.length);
   expect(Math.max(...native.map((value, at) => Math.abs(value - output[at])))).toBeLessThan(1e-4);

@@ -7,8 +7,8 @@ import numpy as np
 from pyodide.code import run_js
 
 import onnxfs
-from tests.session.minilm import FEEDS
-from tests.session.spy import spy_on
+from tests.runtime.minilm import FEEDS
+from tests.runtime.spy import spy_on
 from tests.support.resources import heap_size, held_js_values
 
 DIGIT = np.linspace(0, 1, 28 * 28, dtype=np.float32).reshape(1, 1, 28, 28)

@@ -5,11 +5,11 @@ import numpy as np
 from pyodide.ffi import can_run_sync, to_js
 
 import onnxfs
-from onnxfs._storage.browser.body import JsBuffer
+from onnxfs._io.browser.body import JsBuffer
 from tests.browser import storage_kinds
-from tests.storage import giant, js_kinds, kinds
-from tests.storage.contract import CLAUSES, Subject, assert_weights, raises
-from tests.storage.samples import BIAS, SOUND, TABLE, one_tensor
+from tests.io import giant, js_kinds, kinds
+from tests.io.contract import CLAUSES, Subject, assert_weights, raises
+from tests.io.samples import BIAS, SOUND, TABLE, one_tensor
 from tests.support.public_files import described
 from tests.support.resources import heap_size
 

@@ -11,7 +11,7 @@ import pyodide_js
 from pyodide.code import run_js
 from pyodide.ffi import to_js
 
-from tests.storage.samples import SAMPLES, write_samples
+from tests.io.samples import SAMPLES, write_samples
 
 FS = pyodide_js.FS
 

@@ -8,7 +8,7 @@ import onnx
 from google.protobuf.message import DecodeError
 
 import onnxfs
-from onnxfs._vocabulary.dtypes import from_code
+from onnxfs._base.dtypes import from_code
 from tests.support.protos import tensors_in
 
 _ATTRIBUTES = ("inputs", "outputs", "opsets", "metadata", "ir_version", "producer", "operators")

@@ -3,7 +3,7 @@
 from math import prod
 from random import Random
 
-from onnxfs._vocabulary.dtypes import BY_NAME
+from onnxfs._base.dtypes import BY_NAME
 from tests.support.encoding import field, number, tag, varint
 
 _TYPES = [type_ for type_ in BY_NAME.values() if type_.code]

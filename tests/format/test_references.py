@@ -7,7 +7,7 @@ from hashlib import sha1
 import pytest
 
 import onnxfs
-from onnxfs._vocabulary import dtypes
+from onnxfs._base import dtypes
 from tests.support.encoding import (
     BFLOAT16,
     FLOAT,

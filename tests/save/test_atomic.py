@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 import onnxfs
-from onnxfs._storage.folder_destination import FolderDestination, _FileSink
+from onnxfs._save.folder_destination import FolderDestination, _FileSink
 from tests.save.models import listing, version, version_at
 from tests.support.runtime import run_async, until
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import onnxfs
-from onnxfs._fronts.cli import main
+from onnxfs._cli import main
 from tests.save.models import listing, version, version_at
 
 PAIR = ["model.onnx", "model.onnx.data"]

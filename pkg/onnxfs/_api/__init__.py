@@ -1,1 +1,1 @@
-"""The public objects, and the bridges to onnx and ONNX Runtime."""
+"""The public functions, each in a blocking form and an awaited one."""

@@ -1,36 +1,29 @@
-"""The ways in: `open` and `load_weights`."""
+"""`open` and `load_weights`."""
 
 from __future__ import annotations
 
-import os
-import sys
-from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Mapping
 
-from onnxfs._api.model import Model
-from onnxfs._plans import load
-from onnxfs._plans.drivers import blocking, twin
-from onnxfs._storage.meter import Meter, Progress
-from onnxfs._storage.opener import Opener, Options
-from onnxfs._vocabulary.memory import Array
-from onnxfs._vocabulary.steps import Plan
-
-PathLike: TypeAlias = str | os.PathLike[str]
-ProgressOption: TypeAlias = Callable[[Progress], object] | bool | None
+from onnxfs._api.arguments import ModelSource, NamedFiles, PathOrUrl, ProgressOption, request
+from onnxfs._base.driver import run, run_async
+from onnxfs._base.memory import Array
+from onnxfs._model import Model
+from onnxfs._open import load
 
 
-@blocking
 def open(
-    source: Any,
+    source: ModelSource,
     *,
-    base: PathLike | None = None,
-    files: Any = None,
+    base: PathOrUrl | None = None,
+    files: NamedFiles | None = None,
     headers: Mapping[str, str] | None = None,
-    cache: bool | PathLike = False,
+    cache: bool | PathOrUrl = False,
     progress: ProgressOption = None,
     file_system: bool = True,
-) -> Plan[Model]:
+) -> Model:
     """Read a model's structure, and none of its weights.
+
+    On disk that is a small read for each large tensor. At a URL it is a few percent of the file.
 
     Args:
         source: A path, a URL, `hf://owner/repo[@revision]/path`, a mounted name, bytes, a binary
@@ -43,62 +36,64 @@ def open(
         progress: True for a bar, or a function that takes a `Progress`. Later reads report too.
         file_system: False to look a name up among mounted files and then relative to the page,
             as a runtime without a file system does.
+
+    Raises:
+        MissingDataError: The model file is not there. A missing data file shows when it is read.
+        FormatError: It is not an ONNX model, or is damaged.
+        TransportError: Its host refused, or could not be reached.
+        LimitError: It is past a limit of size or nesting.
     """
-    options = Options(headers, cache, file_system)
-    return Model(*(yield from load.open_model(_request(source, base, files, progress, options))))
+    job = load.open_model(request(source, base, files, headers, cache, progress, file_system))
+    return Model(*run(job, "open_async"))
 
 
-open_async = twin(open)
-
-
-@blocking
-def load_weights(
-    source: Any,
+async def open_async(
+    source: ModelSource,
     *,
-    base: PathLike | None = None,
-    files: Any = None,
+    base: PathOrUrl | None = None,
+    files: NamedFiles | None = None,
     headers: Mapping[str, str] | None = None,
-    cache: bool | PathLike = False,
+    cache: bool | PathOrUrl = False,
     progress: ProgressOption = None,
     file_system: bool = True,
-) -> Plan[dict[str, Array]]:
-    """Every initializer of the main graph. A URL streams once, straight into the arrays.
+) -> Model:
+    """`open`, to be awaited: read a model's structure, and none of its weights."""
+    job = load.open_model(request(source, base, files, headers, cache, progress, file_system))
+    return Model(*await run_async(job))
 
-    Takes the same arguments as `open`.
+
+def load_weights(
+    source: ModelSource,
+    *,
+    base: PathOrUrl | None = None,
+    files: NamedFiles | None = None,
+    headers: Mapping[str, str] | None = None,
+    cache: bool | PathOrUrl = False,
+    progress: ProgressOption = None,
+    file_system: bool = True,
+) -> dict[str, Array]:
+    """Every initializer of the main graph, by name, in arrays that are the caller's own.
+
+    Each file is read once, straight into the arrays, so memory holds one copy of the weights.
+    The arguments are those of `open`.
+
+    Raises:
+        Error: Whatever `open` or `Model.read` would raise.
     """
-    options = Options(headers, cache, file_system, single_pass=True)
-    return load.load_weights(_request(source, base, files, progress, options))
+    wanted = request(source, base, files, headers, cache, progress, file_system, single_pass=True)
+    return run(load.load_weights(wanted), "load_weights_async")
 
 
-load_weights_async = twin(load_weights)
-
-
-@blocking
-def clear_cache(cache: bool | PathLike = True) -> Plan[None]:
-    """Remove all that `cache=True`, or `cache=` this folder, has kept."""
-    from onnxfs._storage.cache import open_cache
-
-    return open_cache(cache).clear()
-
-
-clear_cache_async = twin(clear_cache)
-
-
-def is_proto(value: object) -> bool:
-    # Whoever holds a ModelProto has imported onnx already.
-    return isinstance(value, getattr(sys.modules.get("onnx"), "ModelProto", ()))
-
-
-def _request(
-    source: Any, base: PathLike | None, files: Any, progress: ProgressOption, options: Options
-) -> load.Request:
-    if progress is True:
-        from onnxfs._api.progress_bar import ProgressBar
-
-        progress = ProgressBar()
-    meter = Meter(progress or None)
-    if is_proto(source):
-        from onnxfs._api.proto_source import ProtoSource
-
-        source = ProtoSource(source, meter)
-    return load.Request(source, base, files, Opener(meter, options))
+async def load_weights_async(
+    source: ModelSource,
+    *,
+    base: PathOrUrl | None = None,
+    files: NamedFiles | None = None,
+    headers: Mapping[str, str] | None = None,
+    cache: bool | PathOrUrl = False,
+    progress: ProgressOption = None,
+    file_system: bool = True,
+) -> dict[str, Array]:
+    """`load_weights`, to be awaited: every initializer of the main graph, by name."""
+    wanted = request(source, base, files, headers, cache, progress, file_system, single_pass=True)
+    return await run_async(load.load_weights(wanted))

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 
-from onnxfs._vocabulary.limits import MAX_RANK
+from onnxfs._base.limits import MAX_RANK
 
 _NUMBER = rb"[\x80-\xff]{0,8}[\x00-\x7f]"
 _SHORT = rb"[\x00-\x7f]"

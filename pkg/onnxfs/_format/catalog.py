@@ -7,14 +7,14 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple
 
+from onnxfs._base.cancellation import checkpoint
+from onnxfs._base.limits import MAX_DEPTH, MAX_KEYS, MAX_MESSAGES, MAX_TENSORS
+from onnxfs._base.locks import cached_property
 from onnxfs._format.outline import Outline
 from onnxfs._format.records import Record, parse_tensor
 from onnxfs._format.schema import LINKS, AttributeTag, GraphTag, ModelTag, NodeTag
 from onnxfs._format.wire import SPAN, VALUE, Field, text, too_deep, too_many_tensors
-from onnxfs._vocabulary.cancellation import checkpoint
-from onnxfs._vocabulary.errors import FormatError, LimitError
-from onnxfs._vocabulary.limits import MAX_DEPTH, MAX_KEYS, MAX_MESSAGES, MAX_TENSORS
-from onnxfs._vocabulary.locks import cached_property
+from onnxfs.errors import FormatError, LimitError
 
 _LINK_TAGS = {kind: dict.fromkeys(links, SPAN) for kind, links in LINKS.items()}
 _NODE = dict.fromkeys((NodeTag.INPUT, NodeTag.OUTPUT, NodeTag.OP_TYPE, NodeTag.DOMAIN), VALUE)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from onnxfs._base.limits import MAX_PREPACKED
+from onnxfs._base.messages import quote
 from onnxfs._format.provenance import Provenance, parse_provenance
 from onnxfs._format.schema import EntryTag, TensorTag
 from onnxfs._format.wire import VALUE, encode_field, encode_header, fields_of, text
-from onnxfs._vocabulary.errors import ContainmentError, Error, FormatError, LimitError, quote
-from onnxfs._vocabulary.limits import MAX_PREPACKED
+from onnxfs.errors import ContainmentError, Error, FormatError, LimitError
 
 _ENTRY = {EntryTag.KEY: VALUE, EntryTag.VALUE: VALUE}
 _MEMORY_TAGS = (b"*/_ORT_MEM_ADDR_/*", b"*/_ORT_NATIVE_ENDIAN_MEM_ADDR_/*")

@@ -5,9 +5,9 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping
 
+from onnxfs._base.limits import MAX_ENTRIES
+from onnxfs._base.ranges import Span
 from onnxfs._format.wire import Field, split, too_many_fields
-from onnxfs._vocabulary.limits import MAX_ENTRIES
-from onnxfs._vocabulary.ranges import Span
 
 
 class Outline:

@@ -7,8 +7,8 @@ from math import prod
 
 import numpy as np
 
-from onnxfs._vocabulary.dtypes import DataType, to_numpy
-from onnxfs._vocabulary.memory import Array, allocate
+from onnxfs._base.dtypes import DataType, to_numpy
+from onnxfs._base.memory import Array, allocate
 
 _BLOCK = 1 << 16
 """Words spread at a time, so that the temporaries stay in the processor's cache."""

@@ -3,10 +3,17 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from copy import copy
 from functools import lru_cache
 from math import prod
 
+from onnxfs._base import dtypes
+from onnxfs._base.dtypes import DataType
+from onnxfs._base.limits import MAX_RANK, MAX_TENSOR_SIZE
+from onnxfs._base.messages import quote
+from onnxfs._base.ranges import Span, union
 from onnxfs._format import canonical
 from onnxfs._format.external import Prepacked, parse_reference
 from onnxfs._format.outline import Outline
@@ -24,11 +31,7 @@ from onnxfs._format.wire import (
     signed,
     text,
 )
-from onnxfs._vocabulary import dtypes
-from onnxfs._vocabulary.dtypes import DataType
-from onnxfs._vocabulary.errors import Error, FormatError, LimitError, UnsupportedError, quote
-from onnxfs._vocabulary.limits import MAX_RANK, MAX_TENSOR_SIZE
-from onnxfs._vocabulary.ranges import Span, union
+from onnxfs.errors import Error, FormatError, LimitError, UnsupportedError
 
 _WANTED = {
     TensorTag.DIM: VALUE,
@@ -102,6 +105,20 @@ class Record:
         """`error`, naming this tensor and its location."""
         place = "" if self.location is None else f" at location {quote(self.location)}"
         return error.about(f"Tensor {quote(self.name)}{place}")
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Errors that leave this block name this tensor."""
+        try:
+            yield
+        except Error as error:
+            raise self.blame(error) from None
+
+    def flattened(self) -> Record:
+        """The same values, as a vector."""
+        flat = copy(self)
+        flat.shape = (self.count,)
+        return flat
 
     def blobs(self) -> list[Record]:
         """Its prepacked buffers."""

@@ -3,17 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from onnxfs._format.catalog import Entry
+from onnxfs._format.chunks import Chunk, Extract, size_of
 from onnxfs._format.outline import Outline
-from onnxfs._format.records import Record
 from onnxfs._format.schema import TYPED_TAGS, TensorTag
 from onnxfs._format.wire import RUN, Field, encode_header
-from onnxfs._vocabulary.ranges import Span
-
-Chunk: TypeAlias = bytes | memoryview | Span | Record
-"""Part of an output file: these bytes, a span of the model file, or a tensor's raw values."""
 
 _STORAGE = dict.fromkeys(
     (*TYPED_TAGS, TensorTag.RAW_DATA, TensorTag.EXTERNAL_DATA, TensorTag.DATA_LOCATION), RUN
@@ -25,12 +21,6 @@ class Edit(NamedTuple):
 
     entry: Entry
     storage: list[Chunk]
-
-
-def size_of(chunk: Chunk) -> int:
-    if isinstance(chunk, Record):
-        return chunk.nbytes
-    return chunk[1] - chunk[0] if isinstance(chunk, tuple) else len(chunk)
 
 
 def inline(values: Chunk) -> list[Chunk]:
@@ -58,7 +48,7 @@ def rewrite(outline: Outline, edits: Iterable[Edit]) -> list[Chunk]:
         size = stop - start
         while pending and pending[-1][1] < stop:
             tag, head, body, end, _ = pending.pop()
-            chunks.extend(outline.parts(start, head))
+            chunks.extend(_unchanged(outline, start, head))
             slot = len(chunks)
             chunks.append(b"")
             if head in storage:
@@ -70,16 +60,21 @@ def rewrite(outline: Outline, edits: Iterable[Edit]) -> list[Chunk]:
             chunks[slot] = header = encode_header(tag, length)
             size += len(header) + length - (end - head)
             start = end
-        chunks.extend(outline.parts(start, stop))
+        chunks.extend(_unchanged(outline, start, stop))
         return size
 
     emit(0, outline.size)
     return chunks
 
 
+def _unchanged(outline: Outline, start: int, stop: int) -> list[Chunk]:
+    parts = outline.parts(start, stop)
+    return [part if isinstance(part, bytes) else Extract.of_model(part) for part in parts]
+
+
 def _without_storage(outline: Outline, start: int, stop: int) -> list[Chunk]:
     kept: list[Chunk] = []
     for _, head, _, end, _ in outline.fields(start, stop, _STORAGE):
-        kept += outline.parts(start, head)
+        kept += _unchanged(outline, start, head)
         start = end
-    return [*kept, *outline.parts(start, stop)]
+    return [*kept, *_unchanged(outline, start, stop)]

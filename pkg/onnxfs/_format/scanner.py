@@ -4,6 +4,17 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from onnxfs._base.limits import (
+    BYTES_PER_RUN,
+    MAX_DEPTH,
+    MAX_FIELDS,
+    MAX_RUNS,
+    MAX_STRUCTURE,
+    MAX_TENSORS,
+    MAX_TEXT,
+    MIB,
+)
+from onnxfs._base.ranges import Span
 from onnxfs._format.canonical import HEAD
 from onnxfs._format.outline import Outline
 from onnxfs._format.schema import DESCRIPTIVE, LINKS, AttributeTag, GraphTag
@@ -18,18 +29,7 @@ from onnxfs._format.wire import (
     too_deep,
     too_many_tensors,
 )
-from onnxfs._vocabulary.errors import FormatError, LimitError, TruncatedError
-from onnxfs._vocabulary.limits import (
-    BYTES_PER_RUN,
-    MAX_DEPTH,
-    MAX_FIELDS,
-    MAX_RUNS,
-    MAX_STRUCTURE,
-    MAX_TENSORS,
-    MAX_TEXT,
-    MIB,
-)
-from onnxfs._vocabulary.ranges import Span
+from onnxfs.errors import FormatError, LimitError, TruncatedError
 
 _GROUP = "group"
 _LIST = "list"

@@ -11,11 +11,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
+from onnxfs._base import dtypes
 from onnxfs._format.catalog import Catalog, Entry, Node, Site
 from onnxfs._format.records import Record
 from onnxfs._format.schema import FunctionTag
 from onnxfs._format.wire import VALUE, text
-from onnxfs._vocabulary import dtypes
 
 _READ_INPUTS: dict[str, tuple[int, ...]] = {
     # The calls of getInputData and getShapeInput in onnx/defs, over all opsets.

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from onnxfs._base import dtypes
+from onnxfs._base.limits import MAX_DEPTH
+from onnxfs._format.catalog import Catalog
 from onnxfs._format.external import parse_entry
 from onnxfs._format.outline import Outline
-from onnxfs._format.schema import ModelTag
+from onnxfs._format.schema import GraphTag, ModelTag
 from onnxfs._format.wire import VALUE, VARINT, fields_of, signed, tag_of, text, too_deep
-from onnxfs._vocabulary import dtypes
-from onnxfs._vocabulary.limits import MAX_DEPTH
 
 _FIRST, _SECOND = tag_of(1), tag_of(2)
 _FIRST_NUMBER, _SECOND_NUMBER = tag_of(1, VARINT), tag_of(2, VARINT)
@@ -35,8 +36,17 @@ class ValueInfo(NamedTuple):
     """The whole type as ONNX Runtime spells it, such as `tensor(float)`."""
 
 
-def values(outline: Outline, tag: int) -> list[ValueInfo]:
-    """The main graph's inputs or outputs."""
+def inputs(catalog: Catalog) -> list[ValueInfo]:
+    """What a run must be fed: the main graph's inputs that no initializer supplies."""
+    declared = _graph_values(catalog.outline, GraphTag.INPUT)
+    return [value for value in declared if value.name not in catalog.initializers]
+
+
+def outputs(catalog: Catalog) -> list[ValueInfo]:
+    return _graph_values(catalog.outline, GraphTag.OUTPUT)
+
+
+def _graph_values(outline: Outline, tag: int) -> list[ValueInfo]:
     return [_value_info(field[4]) for field in outline.graph_fields(tag, VALUE)]
 
 

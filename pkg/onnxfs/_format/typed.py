@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from onnxfs._base.memory import Array, allocate
 from onnxfs._format.packing import pack
 from onnxfs._format.records import Record
 from onnxfs._format.schema import TYPED_FIELDS
@@ -19,8 +20,7 @@ from onnxfs._format.wire import (
     read_header,
     read_varint,
 )
-from onnxfs._vocabulary.errors import FormatError, UnsupportedError
-from onnxfs._vocabulary.memory import Array, allocate
+from onnxfs.errors import FormatError, UnsupportedError
 
 _FEW_BYTES = 48
 """Up to here a Python loop decodes varints sooner than numpy can start."""

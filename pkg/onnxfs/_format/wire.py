@@ -11,8 +11,8 @@ from collections.abc import Mapping
 from functools import cache, lru_cache
 from typing import Any, TypeAlias
 
-from onnxfs._vocabulary.errors import FormatError, LimitError
-from onnxfs._vocabulary.limits import KIB, MAX_DEPTH, MAX_ENTRIES, MAX_FIELDS, MAX_TENSORS
+from onnxfs._base.limits import KIB, MAX_DEPTH, MAX_ENTRIES, MAX_FIELDS, MAX_TENSORS
+from onnxfs.errors import FormatError, LimitError
 
 VARINT, FIXED64, LENGTH, GROUP_START, GROUP_END, FIXED32 = range(6)
 

@@ -79,14 +79,14 @@ export const test = base.extend({
     { scope: "worker" },
   ],
   repository: [async ({ server }, use) => use(await server.serve(ROOT)), { scope: "worker" }],
-  sampleFolder: writtenBy("tests.storage.samples"),
+  sampleFolder: writtenBy("tests.io.samples"),
   samples: [
     async ({ server, sampleFolder: directory }, use) =>
       use({ directory, url: (await server.serve(directory)).url() }),
     { scope: "worker" },
   ],
-  models: writtenBy("tests.remote.models"),
-  giant: writtenBy("tests.storage.giant"),
+  models: writtenBy("tests.io.remote.models"),
+  giant: writtenBy("tests.io.giant"),
   // Playwright starts a new worker after a failure, so a broken interpreter is never reused.
   // biome-ignore lint/correctness/noEmptyPattern: as above
   booted: [({}, use) => use(new Map()), { scope: "worker" }],

@@ -1,0 +1,64 @@
+"""The types of the public functions' arguments, and the request that those of `open` make."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import IO, Protocol, TypeAlias
+
+from onnxfs._base.meter import Meter, Progress
+from onnxfs._io.opener import Opener, Options
+from onnxfs._open.load import Request
+
+
+class ModelProto(Protocol):
+    """An `onnx.ModelProto`, described so that onnx need not be installed."""
+
+    def SerializeToString(self) -> bytes: ...  # noqa: N802
+
+
+class JavaScriptValue(Protocol):
+    """In Pyodide: a Blob, File, handle, buffer, or collection of them."""
+
+    @property
+    def typeof(self) -> str: ...
+
+
+PathOrUrl: TypeAlias = str | os.PathLike[str]
+FileSource: TypeAlias = (
+    PathOrUrl | bytes | bytearray | memoryview | IO[bytes] | int | JavaScriptValue
+)
+ModelSource: TypeAlias = FileSource | ModelProto | Sequence[JavaScriptValue]
+NamedFiles: TypeAlias = Mapping[str, FileSource] | Sequence[JavaScriptValue] | JavaScriptValue
+ProgressOption: TypeAlias = Callable[[Progress], object] | bool | None
+
+
+def request(
+    source: ModelSource,
+    base: PathOrUrl | None = None,
+    files: NamedFiles | None = None,
+    headers: Mapping[str, str] | None = None,
+    cache: bool | PathOrUrl = False,
+    progress: ProgressOption = None,
+    file_system: bool = True,
+    *,
+    single_pass: bool = False,
+) -> Request:
+    """From the arguments of `open`, in its order. It does no I/O."""
+    if progress is True:
+        from onnxfs._display.progress_bar import ProgressBar
+
+        progress = ProgressBar()
+    meter = Meter(progress or None)
+    opener = Opener(meter, Options(headers, cache, file_system, single_pass))
+    if not is_proto(source):
+        return Request(source, base, files, opener)
+    from onnxfs._interop.proto_source import ProtoSource
+
+    return Request(ProtoSource(source, meter), base, files, opener)
+
+
+def is_proto(value: object) -> bool:
+    # Whoever holds a ModelProto has imported onnx already.
+    return isinstance(value, getattr(sys.modules.get("onnx"), "ModelProto", ()))

@@ -1,0 +1,54 @@
+"""The `onnxfs` command."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import warnings
+from argparse import Namespace
+from collections.abc import Sequence
+from contextlib import closing
+
+import onnxfs
+from onnxfs._cli.arguments import parse
+from onnxfs._cli.commands import COMMANDS
+from onnxfs._cli.terminal import Bar, Exit, UsageError, complain, tidy_process
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit code."""
+    try:
+        with tidy_process(), warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: complain(f"warning: {message}")
+            return _run(parse(sys.argv[1:] if argv is None else argv))
+    except BrokenPipeError:
+        # Python flushes once more as it exits, and would complain then.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return Exit.CLOSED_PIPE
+    except KeyboardInterrupt:
+        return Exit.INTERRUPTED
+    except (onnxfs.Error, OSError, UsageError) as error:
+        complain(str(error))
+        return Exit.of(error)
+
+
+def _run(arguments: Namespace) -> int:
+    bar = Bar(visible=sys.stderr.isatty() and not arguments.quiet)
+    with (
+        closing(bar),
+        onnxfs.open(
+            arguments.model,
+            base=arguments.base,
+            headers=dict(arguments.header),
+            cache=arguments.cache,
+            progress=bar,
+        ) as model,
+    ):
+        report = COMMANDS[arguments.command](model, arguments, bar)
+    if arguments.json:
+        print(json.dumps(report.data, indent=2))
+    else:
+        sys.stdout.writelines(f"{line}\n" for line in report.lines)
+    sys.stdout.flush()
+    return report.exit

@@ -1,0 +1,1 @@
+"""How models and progress are shown, in notebooks and terminals."""

@@ -1,0 +1,149 @@
+"""From an opened model to an `onnx.ModelProto`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from onnxfs._base.arena import Arena
+from onnxfs._base.limits import MAX_PROTOBUF, MIB
+from onnxfs._base.messages import quote
+from onnxfs._base.optional import require
+from onnxfs._format.catalog import Catalog, Entry, Site
+from onnxfs._format.chunks import Chunk, size_of, values_of
+from onnxfs._format.external import encode_reference
+from onnxfs._format.provenance import encode_mark, guarded_location
+from onnxfs._format.rewrite import Edit, inline, rewrite
+from onnxfs._format.wire import SHORT
+from onnxfs._read.assemble import assemble
+from onnxfs._read.files import Files
+from onnxfs._read.fingerprint import fingerprint
+from onnxfs._read.reader import confirmed_sources
+from onnxfs.errors import FormatError, MissingDataError
+
+_BATCH = 8 * MIB
+_VISITED_FIELDS = frozenset(
+    ("graph", "functions", "node", "attribute", "initializer", "t", "tensors", "g", "graphs")
+)
+
+
+class _Load(NamedTuple):
+    """A tensor's `raw_data` field, and where in the buffer it is put together."""
+
+    entry: Entry
+    field: list[Chunk]
+    start: int
+    stop: int
+
+
+async def to_proto(catalog: Catalog, files: Files, *, weights: bool) -> Any:
+    """Parses the model without its large tensors, and then adds those a batch at a time.
+
+    That holds one copy of the weights, and works past protobuf's 2 GiB limit on a message.
+    """
+    onnx = require("onnx", "to_onnx")
+    bulky = [entry for entry in catalog.bulky_entries if _is_bulky(entry, weights=weights)]
+    records = [entry.record for entry in bulky]
+    if weights:
+        sources = await confirmed_sources(files, records)
+        edits = [Edit(entry, []) for entry in bulky if _is_inline(entry)]
+    else:
+        files.group(records)
+        sources = {None: files.model}
+        edits = await _refer_to_model_file(files, list(filter(_is_inline, bulky)))
+
+    structure = rewrite(catalog.outline, edits)
+    batches = list(_batches(bulky)) if weights else []
+    sizes = [sum(map(size_of, structure)), *(batch[-1].stop for batch in batches)]
+    buffer = Arena(max(sizes)).allocate(max(sizes))
+    proto = onnx.ModelProto()
+    with files.model.meter.task(sum(sizes)):
+        await assemble(sources, (structure, buffer))
+        try:
+            proto.MergeFromString(buffer[: sizes[0]])
+        except require("google.protobuf.message", "to_onnx").DecodeError as error:
+            raise FormatError(f"onnx cannot parse {quote(files.model.label)}: {error}") from None
+        for batch in batches:
+            chunks = (chunk for load in batch for chunk in load.field)
+            await assemble(sources, (chunks, buffer))
+            for entry, _, start, stop in batch:
+                tensor = _message_at(proto, entry.site)
+                if stop - start > MAX_PROTOBUF:  # Too long to parse, but not to assign.
+                    tensor.raw_data = bytes(buffer[stop - entry.record.nbytes : stop])
+                else:
+                    tensor.MergeFromString(buffer[start:stop])
+                if not _is_inline(entry):
+                    tensor.ClearField("external_data")
+                    tensor.data_location = tensor.DEFAULT
+        if not weights:
+            await _mark_references(proto, files, [e for e in bulky if not _is_inline(e)])
+    return proto
+
+
+def _is_inline(entry: Entry) -> bool:
+    return entry.record.location is None
+
+
+def _is_bulky(entry: Entry, *, weights: bool) -> bool:
+    """Loaded values stay in their typed field, as in `onnx.load`. Floats can be referred to."""
+    record = entry.record
+    can_move = record.is_raw if weights else record.encoded is None and _onnx_save_visits(entry)
+    return not _is_inline(entry) or (can_move and record.nbytes > SHORT and not record.fault)
+
+
+def _onnx_save_visits(entry: Entry) -> bool:
+    """Only at such a tensor can `onnx.save` be stopped from overwriting the values."""
+    fields = [site.field for site in entry.site.lineage()]
+    if fields[0] == "functions" and fields[-1] == "initializer":
+        return False
+    return _VISITED_FIELDS.issuperset(fields)
+
+
+async def _refer_to_model_file(files: Files, entries: list[Entry]) -> list[Edit]:
+    if not entries:
+        return []
+    location = guarded_location(files.name, await fingerprint(files.model))
+    # `onnx.save` looks at the location only of a tensor that has `raw_data`.
+    return [
+        Edit(e, [*inline(b""), encode_reference(location, e.record.offset, e.record.nbytes)])
+        for e in entries
+    ]
+
+
+async def _mark_references(proto: Any, files: Files, entries: list[Entry]) -> None:
+    """Tie references to the data files as they are now. An absent file has no version to tie to."""
+    marks: dict[str, bytes] = {}
+    for _, record, site in entries:
+        if record.provenance or not (location := record.location):
+            continue
+        if location not in marks:
+            marks[location] = b""
+            with suppress(MissingDataError):
+                source = (await confirmed_sources(files, [record]))[location]
+                marks[location] = encode_mark(location, await fingerprint(source))
+        for entry in _message_at(proto, site).external_data:
+            if entry.key == "location":
+                entry.MergeFromString(marks[location])
+
+
+def _batches(entries: list[Entry]) -> Iterator[list[_Load]]:
+    batch: list[_Load] = []
+    size = 0
+    for entry in entries:
+        field = inline(values_of(entry.record))
+        length = size_of(field[0]) + entry.record.nbytes
+        if batch and size + length > _BATCH:
+            yield batch
+            batch, size = [], 0
+        batch.append(_Load(entry, field, size, size + length))
+        size += length
+    if batch:
+        yield batch
+
+
+def _message_at(proto: Any, site: Site) -> Any:
+    if site.parent is None:
+        return proto
+    message = getattr(_message_at(proto, site.parent), site.field)
+    return message if site.item is None else message[site.item]

@@ -1,0 +1,1 @@
+"""Blobs, Files and other JavaScript values as sources. Only Pyodide imports these."""

@@ -1,0 +1,1 @@
+"""Keeps fetched ranges between runs."""

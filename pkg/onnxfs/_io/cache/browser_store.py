@@ -1,0 +1,93 @@
+"""The cache in the browser's Cache Storage, which outlives a reload."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from time import time
+from typing import Any, NoReturn
+
+import js
+from pyodide.ffi import JsException, to_js
+
+from onnxfs._base.driver import T
+from onnxfs._base.waiting import wait_for
+from onnxfs._io.cache.store import LAYOUT, Stored
+
+_PREFIX = f"onnxfs-{LAYOUT}-"
+_KEY = "https://onnxfs.invalid/"
+"""Keys have to be URLs. They are never fetched."""
+
+_LAST_USED = "last-used"
+
+
+class BrowserStore:
+    """One browser cache for each group, so that evicting it is one call."""
+
+    async def open_group(self, group: str) -> list[str]:
+        async def open_group() -> list[str]:
+            js_cache = await js.caches.open(_PREFIX + group)
+            names = await _names(js_cache)
+            with suppress(JsException):  # A full cache can still be read.
+                await js_cache.put(_KEY + _LAST_USED, js.Response.new(str(time())))
+            return names
+
+        return await _step(open_group)
+
+    async def get(self, group: str, name: str) -> bytes | memoryview:
+        async def get() -> bytes | memoryview:
+            js_response = await js.caches.match(_KEY + name, cacheName=_PREFIX + group)
+            data: bytes = (await js_response.arrayBuffer()).to_bytes() if js_response else b""
+            return data
+
+        return await _step(get)
+
+    async def put(self, group: str, name: str, data: bytes | memoryview) -> None:
+        async def put() -> None:
+            js_cache = await js.caches.open(_PREFIX + group)
+            await js_cache.put(_KEY + name, js.Response.new(to_js(data)))
+
+        await _step(put)
+
+    async def discard(self, group: str, name: str) -> None:
+        async def discard() -> None:
+            js_cache = await js.caches.open(_PREFIX + group)
+            await js_cache.delete(_KEY + name)
+
+        await _step(discard)
+
+    async def groups(self) -> list[Stored]:
+        async def groups() -> list[Stored]:
+            titles = await js.caches.keys()
+            return [await _stored(title) for title in titles if title.startswith(_PREFIX)]
+
+        return await _step(groups)
+
+    async def remove(self, group: str) -> None:
+        await _step(lambda: js.caches.delete(_PREFIX + group))
+
+
+async def _names(js_cache: Any) -> list[str]:
+    return [js_request.url.removeprefix(_KEY) for js_request in await js_cache.keys()]
+
+
+async def _stored(title: str) -> Stored:
+    js_cache = await js.caches.open(title)
+    js_response = await js_cache.match(_KEY + _LAST_USED)
+    last_used = js.parseFloat(await js_response.text()) if js_response else 0
+    return Stored(last_used, title.removeprefix(_PREFIX), await _names(js_cache))
+
+
+async def _step(start: Callable[[], Awaitable[T]]) -> T:
+    try:
+        # In a sandboxed frame even looking for it throws.
+        if not hasattr(js, "caches"):
+            raise OSError("Cache Storage needs a secure context: https or localhost.")
+        result: T = await wait_for(start, _cannot_block)
+    except JsException as error:
+        raise OSError(f"Cache Storage failed ({error.name}).") from None
+    return result
+
+
+def _cannot_block() -> NoReturn:
+    raise OSError("Cache Storage cannot be used from a blocking call without JSPI.")

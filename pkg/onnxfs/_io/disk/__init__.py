@@ -1,0 +1,1 @@
+"""Files on disk, or in Emscripten's file system."""

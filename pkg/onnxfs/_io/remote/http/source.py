@@ -1,0 +1,242 @@
+"""A file on an HTTP host, pinned to the version that answered first."""
+
+from __future__ import annotations
+
+from contextlib import closing, suppress
+from functools import partial
+from time import perf_counter
+from typing import Any
+
+from onnxfs._base.limits import KIB, MIB
+from onnxfs._base.locks import new_lock
+from onnxfs._base.messages import changed
+from onnxfs._base.platform import CONNECTIONS
+from onnxfs._base.ranges import Piece, extent, runs
+from onnxfs._base.waiting import JobLock, together
+from onnxfs._io.remote.http import replies
+from onnxfs._io.remote.http.address import Address
+from onnxfs._io.remote.http.client import Client
+from onnxfs._io.remote.http.download import SMALL_FILE, download
+from onnxfs._io.remote.http.identity import Identity
+from onnxfs._io.remote.http.pinned import (
+    UNKNOWN,
+    PinnedFile,
+    RangesUnusable,
+    closed_on_failure,
+    plain_length,
+)
+from onnxfs._io.remote.http.route import Route
+from onnxfs._io.remote.http.transfer import Transfer
+from onnxfs._io.remote.http.transport import Reply
+from onnxfs._io.remote.pickling import PickleGuard
+from onnxfs._io.remote.source import Origin
+from onnxfs._io.source import Source
+
+_LONGEST_REQUEST = 64 * MIB
+"""Past this, a read is shared between connections."""
+
+_BUFFERED = 256 * KIB
+"""A browser takes in a body this short unread, so that it occupies no connection."""
+
+
+class HttpSource(Origin):
+    """Reads by ranges, or from a copy of the whole file if the host's ranges cannot be used.
+
+    No request is made while a long reply lies unread: six of those would stop a browser.
+    """
+
+    def __init__(self, address: Address, client: Client) -> None:
+        self._file = PinnedFile(Route(address, client))
+        self.label, self.meter, self.link = self._file.label, client.meter, client.link
+        self._client = client
+        self._connections = client.connections
+        self._pickle_guard = client.pickle_guard(address)
+        self._hides_version = False
+        """Whether a reply shows neither its file's size nor an ETag."""
+        self._stream: Transfer | None = None
+        self._copy: Source | None = None
+        self._stream_lock = new_lock()
+        self._setup_lock = JobLock()
+        """Held to pin or download the file, so that concurrent reads do either only once."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        file = self._file
+        arguments = self._pickle_guard, file.route.address, self._client
+        return _restore, arguments, (file.size, file.identity, self._hides_version)
+
+    def __setstate__(self, pin: tuple[int, Identity | None, bool]) -> None:
+        self._file.size, self._file.identity, self._hides_version = pin
+
+    @property
+    def size(self) -> int:  # type: ignore[override]
+        return self._file.size
+
+    @property
+    def pinned(self) -> bool:
+        return self.size != UNKNOWN
+
+    @property
+    def is_local(self) -> bool:
+        return self._copy is not None
+
+    @property
+    def modified(self) -> int | None:
+        return self._file.dates.modified if self._file.dates else None
+
+    @property
+    def version(self) -> str | None:
+        identity = self._file.identity
+        if self._copy or not (identity and identity.may_be_cached and any(identity.validators)):
+            return None
+        # A fresh signature on the same file is no new version. Any other query may name a file.
+        query = self._file.route.address.unsigned_query
+        return repr((self.label, query, self.size, *identity.validators)) + identity.variant
+
+    async def is_newer_than(self, model: Origin) -> bool:
+        if not isinstance(model, HttpSource):
+            return False
+        return await self._connections.use(self._file.is_newer_than(model._file))
+
+    async def pin(self) -> None:
+        await self.open_stream(0, 1)
+        # Reading the byte that was asked for keeps the connection.
+        if (first := self._swap_stream(None)) and first.is_open:
+            await self._read_and_close(first, first.claim([(0, memoryview(bytearray(1)))])[0])
+
+    async def open_stream(self, start: int, stop: int | None) -> None:
+        if self.pinned:
+            self._set_stream(self._transfer(start, stop))
+            return
+        async with self._setup_lock:
+            try:
+                if not self.pinned:
+                    await self._connections.use(self._first_request(start, stop))
+            except RangesUnusable:
+                self._file.identity = None
+                await self._connections.use(self._download())
+
+    def close_stream(self) -> None:
+        self._set_stream(None)
+
+    async def read(self, pieces: list[Piece]) -> None:
+        if not self._copy:
+            with suppress(RangesUnusable):
+                return await self._read_ranges(pieces)
+            async with self._setup_lock:
+                if not self._copy:
+                    await self._connections.use(self._download())
+        if not self._copy or any(at + len(target) > self.size for at, target in pieces):
+            raise changed(self.label)
+        return await self._copy.read(pieces)
+
+    async def confirm(self) -> None:
+        is_downloaded = self.is_local or not self.size
+        await self._connections.use(self._file.confirm(is_downloaded=is_downloaded))
+
+    def close(self) -> None:
+        self.close_stream()
+        if self._copy:
+            self._copy.close()
+
+    async def _first_request(self, start: int, stop: int | None) -> None:
+        """Learn size and identity from a first reply, whose body is left for the next read."""
+        file = self._file
+        reply = await file.first(replies.byte_range(start, stop))
+        self.is_labelled_html = "html" in (reply.header("content-type") or "").lower()
+        with closed_on_failure(reply):
+            if reply.status == 200:
+                return await self._start_without_ranges(reply, start, stop)
+            self.may_be_compressed = reply.hides_headers
+            self._hides_version = not (reply.header("content-range") or reply.header("etag"))
+            # A 416 is for a range that starts past the end.
+            reply_stop = None if reply.status == 416 else file.accept(reply, start, stop)
+            if not self.pinned:
+                if not reply.streams:
+                    raise RangesUnusable  # Measuring would bring the whole file in any case.
+                guess = reply_stop if stop is None or (reply_stop or stop) < stop else None
+                if reply_stop is None or reply_stop - start > _BUFFERED:
+                    reply.close()
+                    reply_stop = None
+                await file.measure(guess)
+        transfer = self._transfer(start, stop)
+        if reply_stop is not None:
+            transfer.adopt(reply, reply_stop)
+        return self._set_stream(transfer)
+
+    async def _start_without_ranges(self, reply: Reply, start: int, stop: int | None) -> None:
+        length = plain_length(reply)
+        # A host that has ranges may well answer one that covers the file with the file.
+        asked_for_all = not start and length is not None and length <= (stop or length)
+        has_ranges = asked_for_all and reply.header("accept-ranges") == "bytes"
+        if not (self._client.single_pass and length and length >= SMALL_FILE):
+            return await self._download(reply, warn=not has_ranges)
+        # The only pass over the file needs no copy of it.
+        if not has_ranges:
+            self._client.warn_of_downloads(self.label)
+        self._file.size = length
+        transfer = self._transfer(0, length)
+        transfer.adopt(reply, length)
+        return self._set_stream(transfer)
+
+    async def _download(self, reply: Reply | None = None, *, warn: bool = True) -> None:
+        self._copy = copy = await download(self, self._file, reply)
+        self._file.size = copy.size
+        if warn and copy.size:
+            self._client.warn_of_downloads(self.label)
+
+    async def _read_ranges(self, pieces: list[Piece]) -> None:
+        # Reading through a gap takes link time. Another request takes one of the connections.
+        gap = max(self.link.round_trip_bytes // CONNECTIONS, 32 * KIB)
+        started, before = perf_counter(), self.meter.stats.bytes
+        stream = self._swap_stream(None)
+        taken, others = stream.claim(pieces) if stream else ([], pieces)
+        jobs = [
+            self._read_and_close(self._transfer(*extent(run)), run)
+            for run in runs(others, gap, _LONGEST_REQUEST)
+        ]
+        if jobs and self._hides_version and self.may_be_compressed:
+            jobs.append(self._check_size())
+        if stream:
+            # An open transfer has already paid its round trip.
+            started -= self.link.latency if stream.is_open else 0
+            jobs.insert(
+                0, (self._read_and_close if jobs else self._read_keeping_open)(stream, taken)
+            )
+        try:
+            await together(jobs, CONNECTIONS)
+        except BaseException:
+            if stream:
+                stream.close()
+            raise
+        self.link.transferred(self.meter.stats.bytes - before, perf_counter() - started)
+        if stream:
+            self._set_stream(stream)
+
+    async def _check_size(self) -> None:
+        await self._connections.use(self._file.confirm(is_downloaded=False, from_start=False))
+
+    async def _read_keeping_open(self, transfer: Transfer, pieces: list[Piece]) -> None:
+        await self._connections.use(transfer.read(pieces), is_connected=transfer.is_open)
+
+    async def _read_and_close(self, transfer: Transfer, pieces: list[Piece]) -> None:
+        with closing(transfer):
+            await self._read_keeping_open(transfer, pieces)
+
+    def _transfer(self, start: int, stop: int | None) -> Transfer:
+        return Transfer(self._file, start, stop, partial(self._account, requests=0))
+
+    def _swap_stream(self, transfer: Transfer | None) -> Transfer | None:
+        with self._stream_lock:
+            previous, self._stream = self._stream, transfer
+        return previous
+
+    def _set_stream(self, transfer: Transfer | None) -> None:
+        """Keep a transfer for the next read to continue, and close the one that was kept."""
+        if previous := self._swap_stream(transfer):
+            previous.close()
+
+
+def _restore(guard: PickleGuard, address: Address, client: Client) -> HttpSource:
+    source = HttpSource(address, client)
+    source._pickle_guard = guard
+    return source

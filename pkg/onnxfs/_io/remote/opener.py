@@ -1,0 +1,85 @@
+"""Opens URLs for one model: HTTP by our own rules, any other scheme through fsspec."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from onnxfs._base.locks import cached_property
+from onnxfs._base.meter import Meter
+from onnxfs._io.directory import Directory
+from onnxfs._io.place import Place
+from onnxfs._io.remote.http.address import Address, is_http
+from onnxfs._io.remote.http.client import Client
+from onnxfs._io.remote.http.source import HttpSource
+from onnxfs._io.remote.source import RemoteSource
+from onnxfs._io.source import Source
+
+if TYPE_CHECKING:
+    from onnxfs._io.cache.cache import Cache, CacheSetting
+
+
+class RemoteOpener:
+    """What a model's remote files share: connections, credentials and the cache."""
+
+    def __init__(
+        self,
+        meter: Meter,
+        headers: Mapping[str, str] | None,
+        cache: CacheSetting,
+        *,
+        single_pass: bool,
+    ) -> None:
+        self._meter = meter
+        self._cache_setting = cache
+        # With a cache, each file is first asked for its version, which is a pass of its own.
+        single_pass = single_pass and not cache
+        self._client = Client(meter, headers or {}, single_pass=single_pass)
+
+    def file(self, url: str) -> Place:
+        if not is_http(url):
+            from onnxfs._io.remote.object_store import Folder
+
+            folder, name = Folder.holding(url)
+            return Place(self._from_store(url), name, self.directory(folder.url))
+        address = Address.parse(url)
+        self._client.claim_headers(address)
+        directory = _UrlDirectory(self._from_http, address.parent().join)
+        return Place(self._from_http(address), address.name, directory)
+
+    def directory(self, url: str) -> Directory:
+        if not is_http(url):
+            from onnxfs._io.remote.object_store import Folder
+
+            return _UrlDirectory(self._from_store, Folder(url).join)
+        address = Address.parse(url, is_directory=True)
+        self._client.claim_headers(address)
+        return _UrlDirectory(self._from_http, address.join)
+
+    def close(self) -> None:
+        self._client.close()
+
+    @cached_property
+    def _cache(self) -> Cache | None:
+        if not self._cache_setting:
+            return None
+        from onnxfs._io.cache.cache import open_cache
+
+        return open_cache(self._cache_setting)
+
+    def _from_http(self, address: Address) -> Source:
+        return RemoteSource(HttpSource(address, self._client), self._cache)
+
+    def _from_store(self, url: str) -> Source:
+        from onnxfs._io.remote.object_store import StoreSource
+
+        return RemoteSource(StoreSource(url, self._meter), self._cache)
+
+
+class _UrlDirectory(Directory):
+    def __init__(self, open_url: Callable[[Any], Source], join: Callable[[str], Any]) -> None:
+        self._open_url = open_url
+        self._join = join
+
+    async def open(self, path: str) -> Source:
+        return self._open_url(self._join(path))

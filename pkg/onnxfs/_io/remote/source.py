@@ -1,0 +1,184 @@
+"""A file across a network, read so that what is already held is not fetched again."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from onnxfs._base.limits import MIB
+from onnxfs._base.memory import allocate
+from onnxfs._base.platform import CONNECTIONS
+from onnxfs._base.ranges import Piece, Span, union
+from onnxfs._io.range_store import RangeStore, ReadAheadBuffer
+from onnxfs._io.remote.link import Link
+from onnxfs._io.source import Source
+
+if TYPE_CHECKING:
+    from onnxfs._io.cache.cache import Cache, CachedFile
+
+Guard: TypeAlias = Callable[[Source, bool], Awaitable[None]]
+"""Sees a whole-file download grow, and whether the host gave its length. Raises to end it."""
+
+_MOSTLY = 0.75
+"""With this share of a range lacking, one request through it beats many around what is held."""
+
+
+class Origin(Source):
+    """A source whose reads cost round trips."""
+
+    link: Link
+    guard: Guard | None = None
+    is_labelled_html = False
+    may_be_compressed = False
+    """Whether CORS could be hiding that the size is that of a compressed body."""
+
+    @property
+    @abstractmethod
+    def version(self) -> str | None:
+        """Names this file at its pinned version, or None if it must not be cached."""
+
+    @property
+    def modified(self) -> int | None:
+        """The file's date in seconds, if the host gives one."""
+        return None
+
+    @property
+    def is_local(self) -> bool:
+        """Whether the whole file has been downloaded, so that reads are free."""
+        return False
+
+    async def pin(self) -> None:
+        """Learn size and identity as cheaply as can be."""
+        await self.open_stream(0, 1)
+
+    async def is_newer_than(self, model: Origin) -> bool:
+        """Whether the host shows that this file was published after `model` was pinned."""
+        return False
+
+
+class RemoteSource(Source):
+    """Reads from what opening fetched, then from the cache, and only then from the origin."""
+
+    block_size = 16 * MIB
+    concurrency = CONNECTIONS
+
+    def __init__(self, origin: Origin, cache: Cache | None) -> None:
+        self.origin = origin
+        self.label, self.meter = origin.label, origin.meter
+        self._cache = cache
+        self._held = ReadAheadBuffer()
+        self._cached: CachedFile | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RemoteSource, (self.origin, self._cache)
+
+    @property
+    def size(self) -> int:  # type: ignore[override]
+        return self.origin.size
+
+    @property
+    def pinned(self) -> bool:
+        return self.origin.pinned
+
+    @property
+    def version(self) -> str:
+        return self.origin.version or repr((self.label, self.size))
+
+    @property
+    def remote(self) -> RemoteSource:
+        return self
+
+    @property
+    def may_be_a_page(self) -> bool:
+        """Whether the host answered as it would with a web page: whole, or labelled as one."""
+        return self.origin.is_local or self.origin.is_labelled_html
+
+    async def open_stream(self, start: int, stop: int | None) -> None:
+        await self._open_cache()
+        start = self.reach(start)
+        if not self.pinned or self._is_mostly_lacking(start, stop):
+            await self.origin.open_stream(start, stop)
+
+    def close_stream(self) -> None:
+        self.origin.close_stream()
+
+    async def confirm(self) -> None:
+        await self.origin.confirm()
+
+    async def read(self, pieces: list[Piece]) -> None:
+        # Tied weights name one range, which need cross the network only once.
+        distinct = {(offset, len(target)): target for offset, target in pieces}
+        await self._read_distinct([(offset, first) for (offset, _), first in distinct.items()])
+        for offset, target in pieces:
+            if (first := distinct[offset, len(target)]) is not target:
+                target[:] = first if isinstance(first, memoryview) else bytes(first)
+
+    async def _read_distinct(self, pieces: list[Piece]) -> None:
+        await self._open_cache()
+        pieces = await self._held.serve(pieces)
+        if self._cached:
+            pieces = self._cached.close_gaps(await self._cached.serve(pieces))
+        if pieces:
+            await self.origin.read(pieces)
+            # The replies that have just come may have ruled out caching.
+            if self._cached and self.origin.version:
+                await self._cached.keep(pieces)
+
+    async def hold(self, spans: list[Span]) -> None:
+        """Fetch these ranges together, as far as the file goes, and keep them for later reads."""
+        spans = [(start, min(stop, self.size)) for start, stop in spans]
+        for store in self._stores:
+            spans = [part for span in union(spans) for part in store.lacking(*span)]
+        pieces = [(start, allocate(stop - start)) for start, stop in spans]
+        await self.read(list(pieces))
+        for start, data in pieces:
+            self._held.put(start, data)
+
+    def reach(self, offset: int) -> int:
+        """Where the bytes that can be read from `offset` without a request end."""
+        if self.origin.is_local:
+            return max(offset, self.size)
+        while (further := max(store.reach(offset) for store in self._stores)) > offset:
+            offset = further
+        return offset
+
+    async def is_partly_cached(self) -> bool:
+        await self._open_cache()
+        return bool(self._cached and self._cached.lacking(0, self.size) != [(0, self.size)])
+
+    def was_seen_with(self, others: list[RemoteSource]) -> bool:
+        """Whether the cache has seen this version of the file published along with `others`."""
+        return bool(self._cached and (note := _note(others)) and self._cached.has_note(note))
+
+    async def note_seen_with(self, others: list[RemoteSource]) -> None:
+        if self._cached and (note := _note(others)):
+            await self._cached.add_note(note)
+
+    def close(self) -> None:
+        self.origin.close()
+        self._held = ReadAheadBuffer()
+
+    @property
+    def _stores(self) -> list[RangeStore]:
+        return [self._held, self._cached] if self._cached else [self._held]
+
+    async def _open_cache(self) -> None:
+        if self._cache and not self.pinned:
+            # Ask for next to nothing until it is known whether the cache has this version.
+            await self.origin.pin()
+        if self._cache and not self._cached and (version := self.origin.version):
+            self._cached = await self._cache.file(version)
+
+    def _is_mostly_lacking(self, start: int, stop: int | None) -> bool:
+        stop = self.size if stop is None else min(stop, self.size)
+        return start < stop and all(
+            sum(last - first for first, last in store.lacking(start, stop))
+            > (stop - start) * _MOSTLY
+            for store in self._stores
+        )
+
+
+def _note(sources: list[RemoteSource]) -> str | None:
+    versions = [source.origin.version or "" for source in sources]
+    return "\n".join(sorted(versions)) if all(versions) else None

@@ -1,0 +1,278 @@
+"""An opened model."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import wraps
+from typing import TYPE_CHECKING, Any
+
+from onnxfs._base.closable import Closable
+from onnxfs._base.driver import T, run, run_async
+from onnxfs._base.locks import cached_property
+from onnxfs._base.memory import Array
+from onnxfs._base.messages import invalid_model, no_such, quote
+from onnxfs._base.meter import Stats
+from onnxfs._format import signature
+from onnxfs._format.catalog import Catalog
+from onnxfs._format.records import Record
+from onnxfs._format.signature import ValueInfo
+from onnxfs._read.arrays import read_arrays
+from onnxfs._read.files import Files
+from onnxfs._read.reader import pin_for_pickling
+from onnxfs._tensor import Tensor
+from onnxfs.errors import Error
+
+if TYPE_CHECKING:
+    import onnx
+
+    from onnxfs._runtime.session import Session
+
+
+class Tensors(Mapping[str, Tensor]):
+    """A read-only mapping that suggests the key you meant."""
+
+    def __init__(self, records: Mapping[str, Record], files: Files) -> None:
+        self._tensors = {key: Tensor(record, files) for key, record in records.items()}
+
+    def __getitem__(self, key: str) -> Tensor:
+        if (tensor := self._tensors.get(key)) is None:
+            raise no_such("tensor", key, self._tensors)
+        return tensor
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self._tensors.get(key, default)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._tensors
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._tensors)
+
+    def __len__(self) -> int:
+        return len(self._tensors)
+
+    def __repr__(self) -> str:
+        return repr(self._tensors)
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(self._tensors)
+
+
+def _decoded(decode: Callable[[Model], T]) -> cached_property[T]:
+    """An attribute that is parsed on first use, and names the file if that part is damaged."""
+
+    @wraps(decode)
+    def attribute(model: Model) -> T:
+        try:
+            return decode(model)
+        except Error as error:
+            raise invalid_model(model._files.model.label, error) from None
+
+    return cached_property(attribute)
+
+
+class Model(Closable):
+    """The structure of a model, and its files, pinned as they were when opened.
+
+    Attributes do no I/O. Reads may run on several threads or tasks at once. A model pickles by
+    reference, so another process can read from the same versions of its files.
+    """
+
+    def __init__(self, catalog: Catalog, files: Files) -> None:
+        self._catalog = catalog
+        self._files = files
+
+    @property
+    def source(self) -> str:
+        """The path or URL of the model file, without any query or login."""
+        return self._files.model.label
+
+    @property
+    def size(self) -> int:
+        """The size of the model file, without its data files."""
+        return self._catalog.outline.size
+
+    @cached_property
+    def initializers(self) -> Mapping[str, Tensor]:
+        """The main graph's initializers by name, in file order."""
+        return Tensors(self._catalog.initializers, self._files)
+
+    @cached_property
+    def tensors(self) -> Mapping[str, Tensor]:
+        """Every tensor: initializers by name, others by place, such as `node[3].value`."""
+        return Tensors(self._records, self._files)
+
+    @_decoded
+    def inputs(self) -> list[ValueInfo]:
+        """What a run must be fed. Inputs that an initializer supplies are left out."""
+        return signature.inputs(self._catalog)
+
+    @_decoded
+    def outputs(self) -> list[ValueInfo]:
+        return signature.outputs(self._catalog)
+
+    @_decoded
+    def opsets(self) -> dict[str, int]:
+        """The version of each operator domain. ONNX's own domain is `""`."""
+        return signature.opsets(self._catalog.outline)
+
+    @_decoded
+    def metadata(self) -> dict[str, str]:
+        """The model's `metadata_props`."""
+        return signature.metadata(self._catalog.outline)
+
+    @_decoded
+    def ir_version(self) -> int:
+        return signature.ir_version(self._catalog.outline)
+
+    @_decoded
+    def producer(self) -> str:
+        """The name and version of the program that wrote the model."""
+        return signature.producer(self._catalog.outline)
+
+    @_decoded
+    def operators(self) -> dict[str, int]:
+        """How often each operator occurs, commonest first, subgraphs and functions included."""
+        catalog = self._catalog
+        nodes = (catalog.node(site) for site in catalog.sites() if site.kind == "Node")
+        names = (f"{node.domain}.{node.op_type}" if node.domain else node.op_type for node in nodes)
+        return dict(Counter(names).most_common())
+
+    @property
+    def files(self) -> list[str]:
+        """Each data file that any tensor names, once, relative to the model's directory."""
+        return self._files.paths
+
+    @property
+    def stats(self) -> Stats:
+        """Requests and bytes so far."""
+        return self._files.model.meter.stats
+
+    def read(self, names: Iterable[str] | None = None, *, copy: bool = True) -> dict[str, Array]:
+        """Arrays for these keys of `tensors`, by default for every initializer.
+
+        Only their bytes are read. Neighbouring ranges are merged and read concurrently.
+        `copy` is as for `Tensor.numpy`.
+
+        Raises:
+            KeyError: The model has no such tensor.
+            MissingDataError: A data file is not there.
+            ContainmentError: A location leaves the model's directory, or is hidden.
+            SourceChangedError: A file is no longer the one that was opened.
+            FormatError: A tensor contradicts itself or its file.
+            TransportError: A host refused, or could not be reached.
+        """
+        return run(self._read(names, copy=copy), "read_async")
+
+    async def read_async(
+        self, names: Iterable[str] | None = None, *, copy: bool = True
+    ) -> dict[str, Array]:
+        """`read`, to be awaited: arrays for these keys, by default for every initializer."""
+        return await run_async(self._read(names, copy=copy))
+
+    def to_onnx(self, *, weights: bool = True) -> onnx.ModelProto:
+        """The model as an `onnx.ModelProto` with every tensor loaded, in one copy.
+
+        With `weights=False`, large tensors are external references instead, to the data files or
+        to the model file itself, and are not read. `onnxfs.open(proto, base=...)` reads them from
+        the same versions of those files, or raises `SourceChangedError`.
+
+        Raises:
+            MissingPackageError: onnx is not installed.
+            Error: Whatever `read` would raise.
+        """
+        return run(self._to_onnx(weights=weights), "to_onnx_async")
+
+    async def to_onnx_async(self, *, weights: bool = True) -> onnx.ModelProto:
+        """`to_onnx`, to be awaited: the model as an `onnx.ModelProto`."""
+        return await run_async(self._to_onnx(weights=weights))
+
+    def verify(self) -> list[Error]:
+        """Every problem with the tensors and their files, as the errors that reading would raise.
+
+        Reads values in typed fields, and the whole of each file that has a `checksum`.
+        """
+        return run(self._verify(), "verify_async")
+
+    async def verify_async(self) -> list[Error]:
+        """`verify`, to be awaited: every problem with the tensors and their files."""
+        return await run_async(self._verify())
+
+    def session(
+        self, *, ort: Any = None, providers: Sequence[Any] | None = None, options: Any = None
+    ) -> Session:
+        """Hand the model to onnxruntime, or in Pyodide to onnxruntime-web. Reads every weight.
+
+        Args:
+            ort: The runtime's module, if you have one. In Pyodide also its URL.
+            providers: The runtime's execution providers.
+            options: A dict of session options, or natively an `onnxruntime.SessionOptions`.
+
+        Raises:
+            MissingPackageError: The runtime is not installed.
+            EngineError: It cannot load the model.
+            Error: Whatever `read` would raise.
+        """
+        return run(self._session(ort, providers, options), "session_async")
+
+    async def session_async(
+        self, *, ort: Any = None, providers: Sequence[Any] | None = None, options: Any = None
+    ) -> Session:
+        """`session`, to be awaited: hand the model to ONNX Runtime."""
+        return await run_async(self._session(ort, providers, options))
+
+    def close(self) -> None:
+        """Release files and connections. Arrays already returned stay valid."""
+        self._files.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        run(pin_for_pickling(self._files, self._catalog.external_records()), "read_async")
+        return Model, (self._catalog, self._files)
+
+    def __repr__(self) -> str:
+        records = self._catalog.initializers.values()
+        size = sum(record.nbytes for record in records)
+        return f"<onnxfs.Model {quote(self.source)}: {len(records):,} initializers, {size:,} bytes>"
+
+    def _repr_html_(self) -> str:
+        from onnxfs._display.notebook import model_html
+
+        return model_html(self)
+
+    @_decoded
+    def _records(self) -> dict[str, Record]:
+        return {entry.key: entry.record for entry in self._catalog.entries}
+
+    def _record(self, key: str) -> Record:
+        if key not in self._records:
+            raise no_such("tensor", key, self._records)
+        return self._records[key]
+
+    async def _read(self, names: Iterable[str] | None, *, copy: bool) -> dict[str, Array]:
+        records = self._catalog.initializers
+        if names is not None:
+            keys = [names] if isinstance(names, str) else names
+            records = {key: records.get(key) or self._record(key) for key in keys}
+        arrays = await read_arrays(self._files, list(records.values()), copy=copy)
+        return dict(zip(records, arrays, strict=True))
+
+    # These import on first use, since Pyodide compiles each module from source.
+
+    async def _to_onnx(self, *, weights: bool) -> onnx.ModelProto:
+        from onnxfs._interop.proto_export import to_proto
+
+        proto: onnx.ModelProto = await to_proto(self._catalog, self._files, weights=weights)
+        return proto
+
+    async def _verify(self) -> list[Error]:
+        from onnxfs._read.verify import verify
+
+        return await verify(self._catalog, self._files)
+
+    async def _session(self, ort: Any, providers: Sequence[Any] | None, options: Any) -> Session:
+        from onnxfs._runtime.session import create_session
+
+        return await create_session(
+            self._catalog, self._files, ort=ort, providers=providers, options=options
+        )

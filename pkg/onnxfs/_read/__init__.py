@@ -1,0 +1,1 @@
+"""Reading tensors from an opened model's files."""

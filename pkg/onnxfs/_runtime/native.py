@@ -1,0 +1,118 @@
+"""The bridge to onnxruntime."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from onnxfs._base import dtypes
+from onnxfs._base.arena import Arena
+from onnxfs._base.cancellation import checkpoint, on_cancel
+from onnxfs._base.dtypes import DataType
+from onnxfs._base.memory import address, allocate
+from onnxfs._base.optional import require
+from onnxfs._format import signature
+from onnxfs._format.catalog import Catalog
+from onnxfs._format.packing import from_array, to_array
+from onnxfs._read.files import Files
+from onnxfs._runtime.borrowing import BORROW, should_borrow
+from onnxfs._runtime.engine import TENSOR_TYPES, NodeArg, engine_error
+from onnxfs._runtime.handoff import lay_out
+from onnxfs._runtime.native_options import can_copy, config_entry, copy_of
+
+
+async def load(
+    catalog: Catalog, files: Files, ort: Any, providers: Sequence[Any] | None, options: Any
+) -> NativeEngine:
+    """The runtime gets the weights in private memory, so no change to a file can reach it."""
+    ort = ort or require("onnxruntime", "Model.session")
+    is_copied = can_copy(options, signature.opsets(catalog.outline))
+    # With a shard to itself, each weight is aligned, which borrowing needs.
+    handoff = await lay_out(catalog, files, shard_size=0 if is_copied else None)
+    own = copy_of(ort, options) if is_copied else options
+    shards = handoff.shards
+    arena = Arena(sum(shard.size for shard in shards))
+    buffers = [arena.allocate(shard.size) for shard in shards]
+    stub = allocate(handoff.stub_size)
+    extracts = [shard.extracts for shard in shards]
+    await handoff.fill([(handoff.stub, stub), *zip(extracts, buffers, strict=True)])
+
+    if shards:
+        if config_entry(own, BORROW) is None and should_borrow(ort, catalog, providers):
+            own.add_session_config_entry(BORROW, "1")
+        names, sizes = [shard.name for shard in shards], list(map(len, buffers))
+        own.add_external_initializers_from_files_in_memory(names, buffers, sizes)
+    try:
+        session = ort.InferenceSession(bytes(stub), own, providers)
+    except Exception as error:
+        raise engine_error("load", str(error)) from None
+    # Falling back after a failed run would load the model again, from buffers that are gone.
+    session.disable_fallback()
+    borrows = config_entry(own, BORROW) == "1"
+    return NativeEngine(ort, session, (options, buffers if borrows else None))
+
+
+class NativeEngine:
+    def __init__(self, ort: Any, session: Any, borrowed: object) -> None:
+        self._ort = ort
+        self._session = session
+        self._borrowed = borrowed
+        """What the session points into without holding a reference."""
+        self.inputs = _described(session.get_inputs())
+        self.outputs = _described(session.get_outputs())
+        self.overridable = _described(session.get_overridable_initializers())
+        self._beyond_numpy = {
+            arg.name: type_
+            for arg in (*self.inputs, *self.overridable, *self.outputs)
+            if (type_ := TENSOR_TYPES.get(arg.type)) and type_ in dtypes.ML_TYPES
+        }
+
+    async def run(self, names: Sequence[str], feeds: dict[str, Any], options: Any) -> list[Any]:
+        # The caller's options may serve other runs, which cancelling this one must not end.
+        ours = self._ort.RunOptions()
+        try:
+            with on_cancel(partial(setattr, ours, "terminate", True)):
+                return self._run(names, feeds, options or ours)
+        except Exception as error:
+            checkpoint()
+            raise engine_error("run", str(error)) from None
+
+    def close(self) -> None:
+        """Each run holds the engine, so session and buffers go together after the last."""
+
+    def _run(self, names: Sequence[str], feeds: dict[str, Any], options: Any) -> list[Any]:
+        special = self._beyond_numpy
+        if special.keys().isdisjoint(names):
+            feeds |= {name: self._value(name, feeds[name]) for name in special if name in feeds}
+            return list(self._session.run(names, feeds, options))
+        values = {name: self._value(name, feed) for name, feed in feeds.items()}
+        results = self._session.run_with_ort_values(names, values, options)
+        return [
+            _array(result, special[name]) if name in special else result.numpy().copy()
+            for name, result in zip(names, results, strict=True)
+        ]
+
+    def _value(self, name: str, feed: Any) -> Any:
+        """An `OrtValue`, the only form in which onnxruntime takes the types that numpy lacks."""
+        if not isinstance(feed, np.ndarray):
+            return feed
+        if (type_ := self._beyond_numpy.get(name)) is None:
+            return self._ort.OrtValue.ortvalue_from_numpy(feed)
+        value = self._ort.OrtValue.ortvalue_from_shape_and_type(feed.shape, type_.code)
+        if raw := from_array(feed, type_):
+            ctypes.memmove(value.data_ptr(), np.asarray(raw).ctypes.data, len(raw))
+        return value
+
+
+def _array(value: Any, type_: DataType) -> Any:
+    if raw := allocate(value.tensor_size_in_bytes()):
+        ctypes.memmove(address(raw), value.data_ptr(), len(raw))
+    return to_array(raw, type_, tuple(value.shape()))
+
+
+def _described(args: Sequence[Any]) -> list[NodeArg]:
+    return [NodeArg(arg.name, arg.type, arg.shape) for arg in args]

@@ -1,0 +1,76 @@
+"""Session options that are ours to add in-memory files to.
+
+onnxruntime has no way to take such files out again, and options that hold any refuse every
+other model with external data. So they never go into the caller's own.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from onnxfs._base.messages import quote
+from onnxfs._runtime.trivial_model import trivial_model
+
+_BUILT_IN_DOMAINS = frozenset(
+    (
+        "",
+        "ai.onnx",
+        "ai.onnx.ml",
+        "ai.onnx.preview.training",
+        "ai.onnx.training",
+        "com.microsoft",
+        "com.microsoft.experimental",
+        "com.microsoft.nchwc",
+        "com.ms.internal.nhwc",
+        "org.pytorch.aten",
+    )
+)
+_BEYOND_THE_CPU = ("ep.context_enable", "session.disable_cpu_ep_fallback")
+
+
+def can_copy(options: Any, domains: Iterable[str]) -> bool:
+    """Whether `copy_of` would say all that `options` does, to a model that imports `domains`.
+
+    Only a session can copy a `SessionOptions`. That copy lacks providers and custom operators,
+    and some options would have the session write files.
+    """
+    if options is None or isinstance(options, Mapping):
+        return True
+    if not hasattr(options, "has_providers"):
+        raise TypeError("options= takes a dict or an onnxruntime.SessionOptions.")
+    return _BUILT_IN_DOMAINS.issuperset(domains) and not (
+        options.has_providers()
+        or options.optimized_model_filepath
+        or options.enable_profiling
+        or any(config_entry(options, key) == "1" for key in _BEYOND_THE_CPU)
+    )
+
+
+def copy_of(ort: Any, options: Any) -> Any:
+    if options is None or isinstance(options, Mapping):
+        return _from_mapping(ort, options or {})
+    copier = ort.InferenceSession(trivial_model(), options, ["CPUExecutionProvider"])
+    return copier.get_session_options()
+
+
+def _from_mapping(ort: Any, settings: Mapping[str, Any]) -> Any:
+    options = ort.SessionOptions()
+    for key, value in settings.items():
+        if "." in key:
+            text = str(int(value) if isinstance(value, bool) else value)
+            options.add_session_config_entry(key, text)
+        elif not hasattr(options, key):
+            raise TypeError(f"onnxruntime.SessionOptions has no {quote(key)}.")
+        elif callable(method := getattr(options, key)):
+            method(*value if isinstance(value, tuple) else [value])
+        else:
+            setattr(options, key, value)
+    return options
+
+
+def config_entry(options: Any, key: str) -> str | None:
+    try:
+        return str(options.get_session_config_entry(key))
+    except RuntimeError:
+        return None

@@ -1,0 +1,142 @@
+"""Which files in a destination belong to the model being replaced, and which to others.
+
+A model owns a file if it refers to it, the file is named after it, and no other model refers to it.
+A location cannot lead upwards, so those others lie in the same folder or in one above it.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import posixpath
+import re
+from contextlib import closing, suppress
+from typing import NamedTuple
+from zlib import crc32
+
+from onnxfs._base.limits import MIB
+from onnxfs._io.location import tidy
+from onnxfs._open.scan import scan_local
+from onnxfs._read.files import Files
+from onnxfs._save.destination import Destination
+from onnxfs.errors import Error, FormatError, LimitError
+
+JOURNAL = "journal"
+"""Ends the name of a list of data files to remove, if no model turns out to use them."""
+
+_LARGEST_JOURNAL = 64 * MIB
+_SCRATCH_PREFIX = ".onnxfs-"
+
+
+class Names:
+    """What the files of one model are called."""
+
+    def __init__(self, model: str) -> None:
+        self.model = model
+        stem, self._suffix = os.path.splitext(model)
+        # A location may not name a hidden file.
+        self._stem = f"_{stem}" if stem.startswith(".") else stem
+        self.key = f"{_SCRATCH_PREFIX}{crc32(os.fsencode(model)):08x}"
+        self._scratch = f"{self.key}-{os.urandom(6).hex()}"
+        stems, suffix = "|".join(map(re.escape, (stem, self._stem))), re.escape(self._suffix)
+        # Ours and onnx-ir's, and Optimum's `model.onnx_data`.
+        self._data = re.compile(rf"({stems})(-\d+-of-\d+)?{suffix}(\.\d+)?[._]data(_\d+)?")
+
+    def data(self, count: int, variant: int = 0) -> list[str]:
+        """The names of `count` data files. A variant avoids names that are taken."""
+        ending = f"{self._suffix}.{variant}.data" if variant else f"{self._suffix}.data"
+        if count == 1:
+            return [self._stem + ending]
+        return [f"{self._stem}-{index + 1:05}-of-{count:05}{ending}" for index in range(count)]
+
+    def scratch(self, role: str) -> str:
+        """A temporary name that no other save has used."""
+        return f"{self._scratch}.{role}"
+
+    def is_scratch(self, name: str) -> bool:
+        return name.startswith(f"{self.key}-")
+
+    def is_ours(self, name: str) -> bool:
+        """Whether a file is named as this model's data. Other names are often shared."""
+        return self.is_scratch(name) or bool(self._data.fullmatch(name))
+
+
+class Survey(NamedTuple):
+    """A destination before a save."""
+
+    old_data: list[str]
+    """The paths that the model being replaced refers to."""
+    owned: set[str]
+    """The data files that it owns."""
+    foreign: dict[str, str]
+    """Files that other models use, and one such model for each."""
+    leftovers: set[str]
+    """What earlier saves could not remove, and no model uses."""
+    journals: set[str]
+    """Their journals, which are needed for as long as a leftover is there."""
+
+
+async def survey(destination: Destination, names: Names, saved: Files) -> Survey:
+    """Other models are only looked for when there is a file that the save would touch."""
+    present = set(await destination.names())
+    old_data = await _data_of(destination, names.model)
+    used = {name for path in old_data for name in destination.names_at(path)}
+    foreign = dict.fromkeys(_input_files(destination, names, saved, used), saved.name)
+    abandoned = set(filter(names.is_scratch, present))
+    if abandoned or await destination.kind(names.model) == "file":
+        foreign |= await _used_by_others(destination, names)
+    journals = {name for name in abandoned if name.endswith(JOURNAL)}
+    for journal in journals:
+        abandoned.update(await _read_journal(destination, journal))
+    ours = set(filter(names.is_ours, present)) - foreign.keys()
+    return Survey(old_data, used & ours, foreign, abandoned & ours - used - journals, journals)
+
+
+def encode_journal(names: set[str]) -> bytes:
+    return json.dumps(sorted(names)).encode()
+
+
+async def _used_by_others(destination: Destination, names: Names) -> dict[str, str]:
+    """A model is known by its content, since it can have any name."""
+    users: dict[str, str] = {}
+    for other in await destination.neighbours():
+        if posixpath.basename(other).startswith(_SCRATCH_PREFIX):
+            continue
+        with suppress(OSError, Error):
+            paths = await _data_of(destination, other)
+            if paths and names.model not in destination.names_at(other):
+                users |= {name: other for path in paths for name in destination.names_at(path)}
+    return users
+
+
+def _input_files(destination: Destination, names: Names, saved: Files, used: set[str]) -> set[str]:
+    """The files here that the model being saved lies in, unless it is the one being replaced."""
+    if names.model in destination.names_of(saved.model):
+        return set()
+    found = {name for source in saved.open_sources for name in destination.names_of(source)}
+    # A model with no file of its own, such as an edited proto, stands for the one it replaces.
+    return found if saved.model.path else found - used - {names.model}
+
+
+async def _read_journal(destination: Destination, name: str) -> list[str]:
+    if source := await destination.open(name):
+        # A journal that was cut short is from a save that had not yet touched anything.
+        with closing(source), suppress(ValueError, TypeError):
+            content = await source.peek(0, min(source.size, _LARGEST_JOURNAL))
+            return list(map(str, json.loads(content)))
+    return []
+
+
+async def _data_of(destination: Destination, model: str) -> list[str]:
+    """The paths that a model refers to, from the destination. What is no model has none."""
+    if source := await destination.open(model):
+        with closing(source), suppress(FormatError, LimitError):
+            records = (await scan_local(source)).external_records()
+            paths = {tidy(location or "") for location in {r.location for r in records}}
+            return [
+                posixpath.join(posixpath.dirname(model), path)
+                for path in sorted(paths)
+                # On Windows, merely looking at a network path sends the user's login to its host.
+                if not path.startswith(("//", "/??/")) and "\0" not in path
+            ]
+    return []

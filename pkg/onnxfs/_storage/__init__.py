@@ -1,1 +1,0 @@
-"""Where bytes come from: pinned sources and contained directories. Nothing here knows ONNX."""

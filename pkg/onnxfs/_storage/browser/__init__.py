@@ -1,1 +1,0 @@
-"""Storage that only Pyodide has. These modules may import `js` and `pyodide`."""

@@ -1,1 +1,0 @@
-"""Words every layer shares: errors, limits, byte ranges, data types and plan steps."""

@@ -1,0 +1,73 @@
+"""What opening a remote model costs, in round trips and bytes."""
+
+from functools import lru_cache
+from itertools import product
+
+import pytest
+
+import onnxfs
+from tests.open.simulation import LAYOUTS, initializer, irregular, model_of, open_simulated
+
+LINKS = [(5, 1000), (40, 100), (150, 20), (100, 1000), (600, 2), (1, 10)]
+
+
+@lru_cache(maxsize=1)
+def layout(name):
+    return LAYOUTS[name]()
+
+
+def places(catalog):
+    return [(key, record.offset, record.nbytes) for key, record, _ in catalog.entries]
+
+
+def places_read_locally(data):
+    with onnxfs.open(data) as model:
+        return [(key, tensor.offset, tensor.nbytes) for key, tensor in model.tensors.items()]
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_opening_is_never_much_slower_than_downloading(name):
+    expected = places_read_locally(layout(name))
+    for (latency_ms, mbit), connections in product(LINKS, (6, 12)):
+        catalog, cost = open_simulated(layout(name), latency_ms, mbit, connections)
+        assert places(catalog) == expected
+        bound = 1.2 * cost.download_seconds + 2 * latency_ms / 1e3
+        assert cost.seconds <= bound, (latency_ms, mbit, cost)
+
+
+@pytest.mark.parametrize(
+    "name", ["transformer", "widening", "irregular", "constants", "one tensor"]
+)
+def test_large_tensors_are_hopped_over(name):
+    cost = open_simulated(layout(name))[1]
+    assert cost.download_seconds >= 1.5 * cost.seconds, cost
+
+
+@pytest.mark.parametrize("nodes", [10, 2000, 6000, 100_000])
+def test_structure_alone_takes_at_most_three_round_trips(nodes):
+    for latency_ms, mbit in LINKS:
+        assert open_simulated(model_of([], nodes=nodes), latency_ms, mbit)[1].round_trips <= 3
+
+
+def test_weights_that_look_like_headers_do_not_change_the_result():
+    decoy = initializer("decoy", bytes(3000))
+    data = model_of(irregular(60, 20_000, 3_000_000), fill=lambda size: (decoy * 1000)[:size])
+    assert places(open_simulated(data)[0]) == places_read_locally(data)
+
+
+@pytest.mark.native
+@pytest.mark.parametrize("connections", [6, 12])
+@pytest.mark.parametrize(
+    ("name", "speed_up", "share_of_bytes"),
+    [
+        ("minilm", 8, 0.05),
+        ("kokoro", 6, 0.05),
+        ("minilm-quantized", 1.5, 0.3),
+        ("kokoro-quantized", 1.5, 0.3),
+    ],
+)
+def test_real_models(find_real_model, name, speed_up, share_of_bytes, connections):
+    cost = open_simulated(find_real_model(name).path.read_bytes(), connections=connections)[1]
+    assert cost.download_seconds >= speed_up * cost.seconds
+    assert cost.share_of_bytes < share_of_bytes
+    assert cost.requests <= 600

@@ -1,0 +1,132 @@
+"""Feeds and outputs, in either runtime."""
+
+import asyncio
+
+import ml_dtypes
+import numpy as np
+import pytest
+from onnx import TensorProto, helper
+
+import onnxfs
+from tests.runtime import models
+from tests.runtime.models import A, B, X, identity, model_of, node
+from tests.support.protos import value
+from tests.support.runtime import IN_PYODIDE, run_async
+
+NUMERIC = ["bool", "float16", "float32", "float64"]
+NUMERIC += [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+
+
+def session_of(proto):
+    with onnxfs.open(proto) as model:
+        return model.session()
+
+
+@pytest.fixture(scope="module")
+def session():
+    with session_of(models.plain().model) as session:
+        yield session
+
+
+@pytest.mark.parametrize("dtype", NUMERIC)
+def test_each_type_in_any_layout(dtype):
+    grid = np.arange(-12, 12).reshape(4, 6).astype(dtype)
+    if grid.dtype.kind in "iu":
+        grid[0, 0] = np.iinfo(dtype).max
+    swapped = grid.astype(grid.dtype.newbyteorder())
+    with session_of(identity(helper.np_dtype_to_tensor_dtype(grid.dtype))) as session:
+        for array in (grid, grid.T, grid[::-1, ::2], grid[0, 0], grid[:0], swapped):
+            (output,) = session.run(None, {"x": array})
+            np.testing.assert_array_equal(output, array.astype(dtype), strict=True)
+            assert output.flags.writeable
+            assert not np.shares_memory(output, array)
+
+
+@pytest.mark.parametrize("kind", [object, str])
+def test_strings(kind):
+    words = np.array([["", "naïve"], ["日本語", "🙂"]], kind).T
+    (output,) = session_of(identity(TensorProto.STRING)).run(None, {"x": words})
+    assert (output.dtype, output.tolist()) == (object, words.tolist())
+
+
+def test_four_bit_inputs_and_outputs():
+    nodes = [
+        node("DequantizeLinear", ["x", "one"], ["wide"]),
+        node("Neg", ["wide"], ["y"]),
+        node("QuantizeLinear", ["y", "one"], ["narrow"], output_dtype=TensorProto.INT4),
+    ]
+    inputs, outputs = (
+        [value("x", TensorProto.INT4)],
+        [value("y"), value("narrow", TensorProto.INT4)],
+    )
+    one = models.tensor(np.float32(1), "one")
+    session = session_of(model_of(nodes, [one], inputs=inputs, outputs=outputs))
+    feeds = {"x": np.array([-7, 0, 5], ml_dtypes.int4)}
+    assert session.run(["y"], feeds)[0].tolist() == [7, 0, -5]
+    if IN_PYODIDE:
+        with pytest.raises(onnxfs.UnsupportedError, match=r"'narrow' is a tensor\(int4\)"):
+            session.run(None, feeds)
+    else:
+        assert [output.tolist() for output in session.run(None, feeds)] == [[7, 0, -5]] * 2
+
+
+def test_signature(session):
+    assert [tuple(arg) for arg in session.get_inputs()] == [("x", "tensor(float)", ["rows", 32])]
+    assert [(arg.name, arg.type) for arg in session.get_outputs()] == [("y", "tensor(float)")]
+
+
+def test_outputs_come_in_the_order_asked_for(call):
+    nodes = [node("Neg", ["x"], ["1"]), node("Abs", ["x"], ["0"])]
+    session = session_of(model_of(nodes, outputs=[value("1"), value("0")]))
+    np.testing.assert_array_equal(call(session.run, None, {"x": X}), [-X, abs(X)])
+    np.testing.assert_array_equal(call(session.run, ["0", "1"], {"x": X}), [abs(X), -X])
+    np.testing.assert_array_equal(call(session.run, ["0"], {"x": X}), [abs(X)])
+
+
+def test_lists_take_the_input_s_type():
+    session = session_of(identity(TensorProto.INT64))
+    assert session.run(None, {"x": [[1, 2**62]]})[0].tolist() == [[1, 2**62]]
+    for misfit in ([0.5], [[1], [2, 3]], ["1"], [2**70]):
+        with pytest.raises(onnxfs.Error, match="Input 'x' takes int64"):
+            session.run(None, {"x": misfit})
+
+
+@pytest.mark.parametrize(
+    ("names", "feeds", "message"),
+    [
+        (None, {}, "lack a value for input 'x'"),
+        (None, {"x": X, "z": X}, "no input 'z'. It has 'x'"),
+        (["z"], {"x": X}, "no output 'z'. It has 'y'"),
+        (None, {"x": X.astype(float)}, "Input 'x' takes float32: this is float64"),
+        (None, {"x": None}, "Input 'x' takes float32"),
+        (None, {"x": X[0]}, r"Input 'x' takes shape \['rows', 32\], not \[32\]"),
+        (None, {"x": X[:, :5]}, r"Input 'x' takes shape .*, not \[32, 5\]"),
+        (None, {"x": X[:5]}, "could not run the model.*broadcast"),
+    ],
+)
+def test_a_mistake_is_named_and_does_no_harm(session, call, names, feeds, message):
+    with pytest.raises(onnxfs.Error, match=message):
+        call(session.run, names, feeds)
+    models.check(session, models.plain())
+
+
+def test_sessions_and_runs_may_overlap():
+    async def answer(case):
+        async with await onnxfs.open(case.model).session_async() as session:
+            runs = await asyncio.gather(*(session.run_async(None, case.feeds) for _ in range(3)))
+        np.testing.assert_allclose(runs, [[case.expected]] * 3, atol=1e-4)
+
+    async def all_at_once():
+        await asyncio.gather(*(answer(build()) for build in models.CASES))
+
+    run_async(all_at_once())
+
+
+def test_outputs_outlive_a_closed_session():
+    session = session_of(models.plain().model)
+    (output,) = session.run(None, {"x": X})
+    session.close()
+    session.close()
+    np.testing.assert_allclose(output, X @ A + B, atol=1e-4)
+    with pytest.raises(ValueError, match="session is closed"):
+        session.run(None, {"x": X})
