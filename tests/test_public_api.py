@@ -31,8 +31,8 @@ def test_both_forms_have_one_true_signature(blocking, awaited):
 
 def test_help_gives_arguments_and_errors():
     text = pydoc.render_doc(onnxfs.open, renderer=pydoc.plaintext)
-    assert "-> 'Model'" in text
-    assert "source: 'ModelSource'" in text
+    assert "-> Model" in text.replace("'", "")
+    assert "source: ModelSource" in text.replace("'", "")
     assert all(
         f" {name}: " in onnxfs.open.__doc__ for name in inspect.signature(onnxfs.open).parameters
     )

@@ -87,6 +87,11 @@ __all__ = [
     "unmount",
 ]
 
+
+def _both_forms(module: str, *functions: str) -> dict[str, str]:
+    return {name + form: f"onnxfs._api.{module}" for name in functions for form in ("", "_async")}
+
+
 # Pyodide compiles each module from source, so these wait until they are used.
 _LAZY = {
     "MappedFile": "onnxfs._io.disk.mapping",
@@ -94,8 +99,13 @@ _LAZY = {
     "Summary": "onnxfs._read.summary",
     "map_file": "onnxfs._io.disk.mapping",
     "pickle_secrets": "onnxfs._io.remote.pickling",
-    **dict.fromkeys(("clear_cache", "clear_cache_async"), "onnxfs._api.caching"),
-    **dict.fromkeys(("save", "save_async", "save_blobs", "save_blobs_async"), "onnxfs._api.saving"),
+    "Node": "onnxfs._graph",
+    "State": "onnxfs._runtime.state",
+    **_both_forms("caching", "cached", "clear_cache", "prefetch"),
+    **_both_forms("files", "read_bytes"),
+    **_both_forms("installing", "install_onnxruntime"),
+    **_both_forms("running", "load_session"),
+    **_both_forms("saving", "save", "save_blobs"),
 }
 
 if not TYPE_CHECKING:

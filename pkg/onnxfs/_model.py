@@ -25,6 +25,7 @@ from onnxfs.errors import Error
 
 if TYPE_CHECKING:
     import onnx
+    import onnx_ir
 
     from onnxfs._runtime.session import Session
 
@@ -188,6 +189,21 @@ class Model(Closable):
         """`to_onnx`, to be awaited: the model as an `onnx.ModelProto`."""
         return await run_async(self._to_onnx(weights=weights))
 
+    def to_ir(self) -> onnx_ir.Model:
+        """The model as an `onnx_ir.Model`, whose tensors read from the pinned files when asked.
+
+        It reads the structure, and no weights. `open` and `save` take the result, edited or not.
+
+        Raises:
+            MissingPackageError: onnx-ir is not installed.
+            UnsupportedError: The model holds something that onnx-ir would drop.
+        """
+        return run(self._to_ir(), "to_ir_async")
+
+    async def to_ir_async(self) -> onnx_ir.Model:
+        """`to_ir`, to be awaited: the model as an `onnx_ir.Model` with lazy tensors."""
+        return await run_async(self._to_ir())
+
     def verify(self) -> list[Error]:
         """Every problem with the tensors and their files, as the errors that reading would raise.
 
@@ -200,7 +216,12 @@ class Model(Closable):
         return await run_async(self._verify())
 
     def session(
-        self, *, ort: Any = None, providers: Sequence[Any] | None = None, options: Any = None
+        self,
+        *,
+        ort: Any = None,
+        providers: Sequence[Any] | None = None,
+        options: Any = None,
+        lazy: bool = False,
     ) -> Session:
         """Hand the model to onnxruntime, or in Pyodide to onnxruntime-web. Reads every weight.
 
@@ -208,19 +229,25 @@ class Model(Closable):
             ort: The runtime's module, if you have one. In Pyodide also its URL.
             providers: The runtime's execution providers.
             options: A dict of session options, or natively an `onnxruntime.SessionOptions`.
+            lazy: Leave large look-up tables unread, and fetch the rows that each run needs.
 
         Raises:
             MissingPackageError: The runtime is not installed.
             EngineError: It cannot load the model.
             Error: Whatever `read` would raise.
         """
-        return run(self._session(ort, providers, options), "session_async")
+        return run(self._session(ort, providers, options, lazy=lazy), "session_async")
 
     async def session_async(
-        self, *, ort: Any = None, providers: Sequence[Any] | None = None, options: Any = None
+        self,
+        *,
+        ort: Any = None,
+        providers: Sequence[Any] | None = None,
+        options: Any = None,
+        lazy: bool = False,
     ) -> Session:
         """`session`, to be awaited: hand the model to ONNX Runtime."""
-        return await run_async(self._session(ort, providers, options))
+        return await run_async(self._session(ort, providers, options, lazy=lazy))
 
     def close(self) -> None:
         """Release files and connections. Arrays already returned stay valid."""
@@ -265,14 +292,22 @@ class Model(Closable):
         proto: onnx.ModelProto = await to_proto(self._catalog, self._files, weights=weights)
         return proto
 
+    async def _to_ir(self) -> onnx_ir.Model:
+        from onnxfs._interop.ir_export import to_ir
+
+        return await to_ir(self._catalog, self._files)
+
     async def _verify(self) -> list[Error]:
         from onnxfs._read.verify import verify
 
         return await verify(self._catalog, self._files)
 
-    async def _session(self, ort: Any, providers: Sequence[Any] | None, options: Any) -> Session:
-        from onnxfs._runtime.session import create_session
+    async def _session(
+        self, ort: Any, providers: Sequence[Any] | None, options: Any, *, lazy: bool
+    ) -> Session:
+        from onnxfs._runtime.choose import runtime_for
+        from onnxfs._runtime.loading import create_session
 
         return await create_session(
-            self._catalog, self._files, ort=ort, providers=providers, options=options
+            self._catalog, self._files, runtime_for(ort, providers, options), lazy=lazy
         )

@@ -84,6 +84,12 @@ class Catalog:
         """At least the tensors whose values the outline lacks, without decoding other nodes."""
         return self._entries(bulky_only=True)
 
+    @cached_property
+    def constants(self) -> dict[str, Record]:
+        """The tensors of the main graph's Constant nodes, by the name of each node's output."""
+        named = ((self.definition(e), e.record) for e in self.entries if e.site.field == "t")
+        return {name: record for (graph, name), record in named if graph and graph.field == "graph"}
+
     def external_records(self) -> list[Record]:
         """Every tensor that names a data file."""
         spans = self.outline.graph_spans

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from onnxfs._format.catalog import Entry
 from onnxfs._format.chunks import Chunk, Extract, size_of
 from onnxfs._format.outline import Outline
-from onnxfs._format.schema import TYPED_TAGS, TensorTag
-from onnxfs._format.wire import RUN, Field, encode_header
+from onnxfs._format.schema import TYPED_TAGS, ModelTag, TensorTag
+from onnxfs._format.wire import RUN, SPAN, Field, encode_header
 
 _STORAGE = dict.fromkeys(
     (*TYPED_TAGS, TensorTag.RAW_DATA, TensorTag.EXTERNAL_DATA, TensorTag.DATA_LOCATION), RUN
@@ -23,13 +23,24 @@ class Edit(NamedTuple):
     storage: list[Chunk]
 
 
+class GraphEdits(NamedTuple):
+    """Changes to the main graph's own fields: its nodes, initializers, inputs and so on."""
+
+    replaced: Mapping[Field, Sequence[Chunk]]
+    """For fields from `Outline.graph_fields`, the whole fields that take their place, if any."""
+    added: Sequence[bytes]
+    """Whole fields to come after the rest."""
+
+
 def inline(values: Chunk) -> list[Chunk]:
     """Storage fields that hold `values` as `raw_data`."""
     return [encode_header(TensorTag.RAW_DATA, size_of(values)), values]
 
 
-def rewrite(outline: Outline, edits: Iterable[Edit]) -> list[Chunk]:
-    """The edited model. Only edited tensors, and the lengths of what encloses them, change."""
+def rewrite(
+    outline: Outline, edits: Iterable[Edit], graph: GraphEdits | None = None
+) -> list[Chunk]:
+    """The edited model. Only what is edited, and the lengths of what encloses it, change."""
     storage: dict[int, list[Chunk]] = {}
     touched: dict[int, Field] = {}
     for entry, fields in edits:
@@ -40,6 +51,12 @@ def rewrite(outline: Outline, edits: Iterable[Edit]) -> list[Chunk]:
         while site.parent and site.occurrences[0][1] not in touched:
             touched.update({occurrence[1]: occurrence for occurrence in site.occurrences})
             site = site.parent
+    replaced = {field[1]: chunks for field, chunks in graph.replaced.items()} if graph else {}
+    added: dict[int, Sequence[bytes]] = {}
+    if graph and any(graph):
+        graphs = outline.fields(0, outline.size, {ModelTag.GRAPH: SPAN})
+        touched.update({field[1]: field for field in (*graphs, *graph.replaced)})
+        added[graphs[-1][1]] = graph.added
     pending = [touched[head] for head in sorted(touched, reverse=True)]
     chunks: list[Chunk] = []
 
@@ -49,6 +66,13 @@ def rewrite(outline: Outline, edits: Iterable[Edit]) -> list[Chunk]:
         while pending and pending[-1][1] < stop:
             tag, head, body, end, _ = pending.pop()
             chunks.extend(_unchanged(outline, start, head))
+            start = end
+            if head in replaced:
+                while pending and pending[-1][1] < end:  # Edits inside it no longer apply.
+                    pending.pop()
+                chunks.extend(replaced[head])
+                size += sum(map(size_of, replaced[head])) - (end - head)
+                continue
             slot = len(chunks)
             chunks.append(b"")
             if head in storage:
@@ -57,9 +81,11 @@ def rewrite(outline: Outline, edits: Iterable[Edit]) -> list[Chunk]:
                 length = sum(map(size_of, tensor))
             else:
                 length = emit(body, end)
+                if head in added:
+                    chunks.extend(added[head])
+                    length += sum(map(len, added[head]))
             chunks[slot] = header = encode_header(tag, length)
             size += len(header) + length - (end - head)
-            start = end
         chunks.extend(_unchanged(outline, start, stop))
         return size
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Awaitable, Callable
+from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from onnxfs._base.memory import Array
+from onnxfs._base.arena import Arena
+from onnxfs._base.memory import Array, allocate
 from onnxfs._base.messages import invalid_model
 from onnxfs._format.catalog import Catalog
 from onnxfs._format.records import Record
@@ -46,7 +48,11 @@ async def load_weights(request: Request) -> dict[str, Array]:
         source.origin.guard = guard_download
         if await source.is_partly_cached():
             return await _scan_headers(source)  # What is lacking is then fetched concurrently.
-        single_pass = SinglePass(source)
+        arena = cache(lambda: Arena(source.size))
+        single_pass = SinglePass(
+            source,
+            lambda _, hole: arena().allocate(hole.stop - hole.start) if hole.is_weight else None,
+        )
         try:
             catalog = await single_pass.run()
         except FormatError:
@@ -57,7 +63,7 @@ async def load_weights(request: Request) -> dict[str, Array]:
         records = catalog.initializers.values()
         inline = [record for record in records if record.location is None and not record.fault]
         check_types(inline)
-        arrays.update(decode_all({r: single_pass.take(catalog.outline, r.spans) for r in inline}))
+        arrays.update(decode_all({r: _take(single_pass.payloads, catalog, r) for r in inline}))
         return catalog
 
     with request.opener.meter.task():
@@ -70,6 +76,20 @@ async def load_weights(request: Request) -> dict[str, Array]:
             files.close()
     arrays.update(zip(unread, values, strict=True))
     return {name: arrays[record] for name, record in records.items()}
+
+
+def _take(payloads: dict[int, Any], catalog: Catalog, record: Record) -> memoryview:
+    """A tensor's stored bytes, in a buffer that is now the caller's."""
+    parts = [
+        part if isinstance(part, bytes) else payloads.pop(part[0])
+        for span in record.spans
+        for part in catalog.outline.parts(*span)
+    ]
+    if len(parts) == 1 and isinstance(parts[0], memoryview):
+        return parts[0]
+    stored = allocate(sum(map(len, parts)))
+    stored[:] = b"".join(parts)
+    return stored
 
 
 async def _scan_headers(source: RemoteSource) -> Catalog:

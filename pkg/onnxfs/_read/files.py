@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from onnxfs._base.cancellation import checkpoint
+from onnxfs._base.lifetime import LiveSet
 from onnxfs._format.records import Record
 from onnxfs._io.directory import Directory
 from onnxfs._io.finder import Finder
@@ -52,10 +53,23 @@ class Files:
         self.by_location: dict[str, DataFile] = {}
         self._finder = Finder(place, opener, table) if opener else None
         self._closed = False
+        self._users: LiveSet[Files] = LiveSet()
+        self._users.add(self)
 
     def __getstate__(self) -> dict[str, Any]:
         # Sources pickle by reference. What finds them is not needed again.
-        return {**vars(self), "_finder": None}
+        return {**vars(self), "_finder": None, "_users": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _users=LiveSet())
+        self._users.add(self)
+
+    def share(self) -> Files:
+        """The same files for something that outlives its model. They close when all have."""
+        other = object.__new__(Files)
+        vars(other).update(vars(self))
+        self._users.add(other)
+        return other
 
     def only(self, record: Record) -> Files:
         """What it takes to read one tensor, for pickling."""
@@ -125,6 +139,8 @@ class Files:
 
     def close(self) -> None:
         self._closed = True
+        if not all(user._closed for user in self._users):
+            return
         for source in self.open_sources:
             source.close()
         if self._finder:

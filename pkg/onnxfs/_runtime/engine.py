@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from onnxfs._base import dtypes
+from onnxfs._base.memory import Array
 from onnxfs._base.messages import printable
+from onnxfs._base.ranges import Target
+from onnxfs._format.catalog import Catalog
+from onnxfs._format.rewrite import GraphEdits
+from onnxfs._format.signature import ValueInfo
 from onnxfs.errors import EngineError
 
 TENSOR_TYPES = {f"tensor({type_.onnx_name})": type_ for type_ in dtypes.BY_NAME.values()}
@@ -22,6 +27,58 @@ class NodeArg(NamedTuple):
     type: str
     shape: list[int | str | None]
     """Empty for a scalar, and when the rank is unknown."""
+
+
+class Needs(NamedTuple):
+    """How a runtime wants one model."""
+
+    takes_files: bool = True
+    """False if every weight has to be inside the stub."""
+    graph_edits: GraphEdits = GraphEdits({}, [])
+
+
+class Handoff(NamedTuple):
+    """A model as a runtime gets it."""
+
+    catalog: Catalog
+    """Of the model as it was opened."""
+    stub: Target
+    """The model file, which refers to `files` for its large weights."""
+    files: dict[str, Any]
+    """In-memory files by name: each from the runtime's allocator, or an unread Blob."""
+    added_inputs: list[ValueInfo]
+    """Inputs that the stub has, and the catalog lacks."""
+
+
+class Runtime(Protocol):
+    """ONNX Runtime, with the caller's settings, for making one session."""
+
+    shard_size: int
+    """The most bytes of several weights that may share an in-memory file."""
+
+    def needs(self, catalog: Catalog) -> Needs:
+        """Raises if the runtime could not take the model. No weight has been read yet."""
+
+    def allocator(self, total: int) -> Callable[[int], Target]:
+        """Gives buffers that the runtime can load from, of about `total` bytes in all."""
+
+    async def start(self) -> None:
+        """Fetch and compile the runtime, unless that is done. Weights are read meanwhile."""
+
+    async def load(self, handoff: Handoff) -> Engine: ...
+
+
+class SuppliedInputs(Protocol):
+    """Inputs of the engine that the caller does not know of, and that every run needs."""
+
+    names: Collection[str]
+
+    async def values_for(self, feeds: Mapping[str, Any]) -> dict[str, Array]:
+        """From the caller's feeds, once they are checked. Those in `reads` must be arrays."""
+
+    reads: Collection[str]
+
+    def close(self) -> None: ...
 
 
 class Engine(Protocol):

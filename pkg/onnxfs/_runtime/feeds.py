@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,9 +20,10 @@ _MOST_LISTED = 12
 class Signature:
     """What one session takes and gives."""
 
-    def __init__(self, engine: Engine) -> None:
-        self._inputs = {arg.name: arg for arg in (*engine.inputs, *engine.overridable)}
-        self._required = [arg.name for arg in engine.inputs if not arg.type.startswith("optional")]
+    def __init__(self, engine: Engine, hidden: Collection[str]) -> None:
+        inputs = [arg for arg in engine.inputs if arg.name not in hidden]
+        self.inputs = {arg.name: arg for arg in (*inputs, *engine.overridable)}
+        self._required = [arg.name for arg in inputs if not arg.type.startswith("optional")]
         self._outputs = [arg.name for arg in engine.outputs]
 
     def outputs(self, names: Sequence[str] | None) -> list[str]:
@@ -36,11 +37,11 @@ class Signature:
     def feeds(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """The feeds, with each tensor a contiguous array of its input's type."""
         for name in given:
-            if name not in self._inputs:
-                raise _unknown("input", name, self._inputs)
+            if name not in self.inputs:
+                raise _unknown("input", name, self.inputs)
         if missing := [name for name in self._required if name not in given]:
             raise FeedError(f"The feeds lack a value for input {_listed(missing)}.")
-        return {name: _conformed(self._inputs[name], value) for name, value in given.items()}
+        return {name: _conformed(self.inputs[name], value) for name, value in given.items()}
 
 
 def _conformed(arg: NodeArg, value: Any) -> Any:

@@ -8,21 +8,21 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from onnxfs._base.limits import KIB, MAX_PROTOBUF
-from onnxfs._base.ranges import Target
 from onnxfs._format.catalog import Catalog, Entry, Site
 from onnxfs._format.chunks import Chunk, Extract, size_of, values_of
 from onnxfs._format.external import encode_reference
 from onnxfs._format.records import Record
-from onnxfs._format.rewrite import Edit, inline, rewrite
+from onnxfs._format.rewrite import Edit, GraphEdits, inline, rewrite
 from onnxfs._format.schema import AttributeTag, ModelTag
 from onnxfs._format.wire import SHORT, VALUE, encode_header
 from onnxfs._io.source import Source
 from onnxfs._read.assemble import assemble
 from onnxfs._read.files import Files
 from onnxfs._read.reader import Sources, confirmed_sources
+from onnxfs._runtime.engine import Handoff, Runtime
 from onnxfs.errors import ContainmentError, LimitError
 
 _WORTH_TRACING = 64 * KIB
@@ -46,26 +46,31 @@ class Shard(NamedTuple):
         return sum(extract.length for extract in self.extracts)
 
 
-class Handoff(NamedTuple):
-    stub: list[Chunk]
-    shards: list[Shard]
-    sources: Sources
+async def hand_off(catalog: Catalog, files: Files, runtime: Runtime) -> Handoff:
+    """Check every tensor, decide where it goes, and read it there."""
+    needs = runtime.needs(catalog)
+    shard_size = runtime.shard_size if needs.takes_files else None
+    stub, shards, sources = await _lay_out(catalog, files, shard_size, needs.graph_edits)
+    blobs = {s.name: blob for s in shards if (blob := _as_blob(s)) is not None}
+    unread = [shard for shard in shards if shard.name not in blobs]
+    total = sum(map(size_of, stub)) + sum(shard.size for shard in unread)
+    allocate = runtime.allocator(total)
+    stub_buffer = allocate(sum(map(size_of, stub)))
+    buffers = {shard.name: allocate(shard.size) for shard in unread}
+    with files.model.meter.task(total):
+        outputs = [(shard.extracts, buffers[shard.name]) for shard in unread]
+        await assemble(sources, (stub, stub_buffer), *outputs)
+    return Handoff(catalog, stub_buffer, blobs | buffers, [])
 
-    @property
-    def stub_size(self) -> int:
-        return sum(map(size_of, self.stub))
 
-    async def fill(self, outputs: list[tuple[Iterable[Chunk], Target]]) -> None:
-        """Write the stub and shards with one pass over each source, where their bytes alternate."""
-        with self.sources[None].meter.task(sum(len(target) for _, target in outputs)):
-            await assemble(self.sources, *outputs)
+def _as_blob(shard: Shard) -> Any:
+    (_, offset, length), *others = shard.extracts
+    return None if others else shard.source.blob(offset, length)
 
 
-async def lay_out(catalog: Catalog, files: Files, *, shard_size: int | None) -> Handoff:
-    """Check every tensor, and decide where it goes. Only weights that share a name are read.
-
-    A weight larger than `shard_size` has a shard to itself. With None, the stub holds them all.
-    """
+async def _lay_out(
+    catalog: Catalog, files: Files, shard_size: int | None, graph_edits: GraphEdits
+) -> tuple[list[Chunk], list[Shard], Sources]:
     _refuse_context_files(catalog)
     entries = catalog.bulky_entries
     records = dict.fromkeys([*(entry.record for entry in entries), *catalog.initializers.values()])
@@ -84,15 +89,14 @@ async def lay_out(catalog: Catalog, files: Files, *, shard_size: int | None) -> 
         for entry in entries
         if entry.record in references or entry.record.location is not None
     ]
-    stub = [_PREAMBLE, *rewrite(catalog.outline, edits)]
-    handoff = Handoff(list(_joined(stub)), shards, sources)
-    if handoff.stub_size > MAX_PROTOBUF:
+    stub = list(_joined([_PREAMBLE, *rewrite(catalog.outline, edits, graph_edits)]))
+    if (size := sum(map(size_of, stub))) > MAX_PROTOBUF:
         raise LimitError(
-            f"{handoff.stub_size:,} bytes would have to be inside the model, and ONNX Runtime "
+            f"{size:,} bytes would have to be inside the model, and ONNX Runtime "
             "parses at most 2 GiB. Move the weights of subgraphs and functions to the main graph, "
             "and give options= as a dict."
         )
-    return handoff
+    return stub, shards, sources
 
 
 def _weights(catalog: Catalog) -> list[Record]:
@@ -142,7 +146,7 @@ def _pack(
     for record in weights:
         source = sources[record.location]
         shard, offset = filling.get(source, (None, 0))
-        if shard is None or offset + record.nbytes > shard_size:
+        if shard is None or source.blob(0, 0) is not None or offset + record.nbytes > shard_size:
             shard, offset = Shard(f"onnxfs-{len(shards)}", source, []), 0
             shards.append(shard)
         shard.extracts.append(Extract(record.location, record.offset, record.nbytes))

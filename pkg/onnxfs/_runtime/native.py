@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -15,45 +15,51 @@ from onnxfs._base.cancellation import checkpoint, on_cancel
 from onnxfs._base.dtypes import DataType
 from onnxfs._base.memory import address, allocate
 from onnxfs._base.optional import require
+from onnxfs._base.ranges import Target
 from onnxfs._format import signature
 from onnxfs._format.catalog import Catalog
 from onnxfs._format.packing import from_array, to_array
-from onnxfs._read.files import Files
 from onnxfs._runtime.borrowing import BORROW, should_borrow
-from onnxfs._runtime.engine import TENSOR_TYPES, NodeArg, engine_error
-from onnxfs._runtime.handoff import lay_out
+from onnxfs._runtime.engine import TENSOR_TYPES, Handoff, Needs, NodeArg, engine_error
 from onnxfs._runtime.native_options import can_copy, config_entry, copy_of
 
 
-async def load(
-    catalog: Catalog, files: Files, ort: Any, providers: Sequence[Any] | None, options: Any
-) -> NativeEngine:
+class NativeRuntime:
     """The runtime gets the weights in private memory, so no change to a file can reach it."""
-    ort = ort or require("onnxruntime", "Model.session")
-    is_copied = can_copy(options, signature.opsets(catalog.outline))
-    # With a shard to itself, each weight is aligned, which borrowing needs.
-    handoff = await lay_out(catalog, files, shard_size=0 if is_copied else None)
-    own = copy_of(ort, options) if is_copied else options
-    shards = handoff.shards
-    arena = Arena(sum(shard.size for shard in shards))
-    buffers = [arena.allocate(shard.size) for shard in shards]
-    stub = allocate(handoff.stub_size)
-    extracts = [shard.extracts for shard in shards]
-    await handoff.fill([(handoff.stub, stub), *zip(extracts, buffers, strict=True)])
 
-    if shards:
-        if config_entry(own, BORROW) is None and should_borrow(ort, catalog, providers):
-            own.add_session_config_entry(BORROW, "1")
-        names, sizes = [shard.name for shard in shards], list(map(len, buffers))
-        own.add_external_initializers_from_files_in_memory(names, buffers, sizes)
-    try:
-        session = ort.InferenceSession(bytes(stub), own, providers)
-    except Exception as error:
-        raise engine_error("load", str(error)) from None
-    # Falling back after a failed run would load the model again, from buffers that are gone.
-    session.disable_fallback()
-    borrows = config_entry(own, BORROW) == "1"
-    return NativeEngine(ort, session, (options, buffers if borrows else None))
+    shard_size = 0
+    """With a file to itself, each weight is aligned, which borrowing needs."""
+
+    def __init__(self, ort: Any, providers: Sequence[Any] | None, options: Any) -> None:
+        self._ort = ort or require("onnxruntime", "Model.session")
+        self._providers = providers
+        self._options = options
+
+    def needs(self, catalog: Catalog) -> Needs:
+        return Needs(takes_files=can_copy(self._options, signature.opsets(catalog.outline)))
+
+    def allocator(self, total: int) -> Callable[[int], Target]:
+        return Arena(total).allocate
+
+    async def start(self) -> None:
+        """Importing it was all."""
+
+    async def load(self, handoff: Handoff) -> NativeEngine:
+        ort, providers, options = self._ort, self._providers, self._options
+        own = copy_of(ort, options) if self.needs(handoff.catalog).takes_files else options
+        if buffers := list(handoff.files.values()):
+            if config_entry(own, BORROW) is None and should_borrow(ort, handoff.catalog, providers):
+                own.add_session_config_entry(BORROW, "1")
+            sizes = list(map(len, buffers))
+            own.add_external_initializers_from_files_in_memory(list(handoff.files), buffers, sizes)
+        try:
+            session = ort.InferenceSession(bytes(handoff.stub), own, providers)
+        except Exception as error:
+            raise engine_error("load", str(error)) from None
+        # Falling back after a failed run would load the model again, from buffers that are gone.
+        session.disable_fallback()
+        borrows = config_entry(own, BORROW) == "1"
+        return NativeEngine(ort, session, (options, buffers if borrows else None))
 
 
 class NativeEngine:

@@ -5,12 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from onnxfs._base import driver, platform
+from onnxfs._base import driver
 from onnxfs._base.closable import Closable
 from onnxfs._base.messages import quote
-from onnxfs._format.catalog import Catalog
-from onnxfs._read.files import Files
-from onnxfs._runtime.engine import Engine, NodeArg
+from onnxfs._runtime.engine import Engine, NodeArg, SuppliedInputs
 from onnxfs._runtime.feeds import Signature
 
 
@@ -20,14 +18,15 @@ class Session(Closable):
     It outlives the model that it came from. Runs may overlap.
     """
 
-    def __init__(self, engine: Engine, source: str) -> None:
+    def __init__(self, engine: Engine, source: str, supplied: SuppliedInputs | None = None) -> None:
         self._engine: Engine | None = engine
-        self._signature = Signature(engine)
+        self._signature = Signature(engine, supplied.names if supplied else ())
+        self._supplied = supplied
         self._source = source
 
     def get_inputs(self) -> list[NodeArg]:
         """The `name`, `type` and `shape` of what a run must be fed."""
-        return list(self._open_engine().inputs)
+        return [arg for arg in self._open_engine().inputs if arg.name in self._signature.inputs]
 
     def get_outputs(self) -> list[NodeArg]:
         """The `name`, `type` and `shape` of each output."""
@@ -66,31 +65,22 @@ class Session(Closable):
         engine, self._engine = self._engine, None
         if engine:
             engine.close()
+        if self._supplied:
+            self._supplied.close()
 
     def __repr__(self) -> str:
         return f"<onnxfs.Session {quote(self._source)}{'' if self._engine else ', closed'}>"
 
-    def _run(
+    async def _run(
         self, names: Sequence[str] | None, feeds: Mapping[str, Any], options: Any
-    ) -> driver.Job[list[Any]]:
+    ) -> list[Any]:
         engine, signature = self._open_engine(), self._signature
-        return engine.run(signature.outputs(names), signature.feeds(feeds), options)
+        names, checked = signature.outputs(names), signature.feeds(feeds)
+        if self._supplied:
+            checked |= await self._supplied.values_for(checked)
+        return await engine.run(names, checked, options)
 
     def _open_engine(self) -> Engine:
         if (engine := self._engine) is None:
             raise ValueError("The session is closed. Make another with model.session().")
         return engine
-
-
-async def create_session(
-    catalog: Catalog, files: Files, *, ort: Any, providers: Sequence[Any] | None, options: Any
-) -> Session:
-    if platform.IN_EMSCRIPTEN:
-        platform.require_javascript("Running a model")
-        from onnxfs._runtime.web.engine import load
-    else:
-        from onnxfs._runtime.native import load  # type: ignore[assignment]
-
-    if isinstance(providers, str):
-        providers = [providers]
-    return Session(await load(catalog, files, ort, providers, options), files.model.label)

@@ -32,3 +32,11 @@ def glue() -> Any:
 def _read_script(beside: str, name: str) -> str:
     with open(os.path.join(os.path.dirname(beside), name), encoding="utf-8") as script:
         return script.read()
+
+
+async def load(beside: str, name: str) -> Any:
+    """The value of a JavaScript file that lies beside a Python module. It is loaded once."""
+    return _cached_script(beside, name)
+
+
+_cached_script = cache(load_script)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Mapping, Sequence
-from functools import cache, partial
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, cast
 
 import js
 import numpy as np
@@ -17,18 +17,17 @@ from onnxfs._base.lifetime import Finalizer
 from onnxfs._base.limits import GIB
 from onnxfs._base.memory import Array, allocate
 from onnxfs._base.messages import quote, without_secrets
-from onnxfs._base.waiting import together, wait_for
+from onnxfs._base.ranges import Target
+from onnxfs._base.waiting import wait_for
 from onnxfs._format import signature
 from onnxfs._format.catalog import Catalog
 from onnxfs._format.packing import from_array, to_array
 from onnxfs._format.signature import ValueInfo
 from onnxfs._io.browser import scripts
 from onnxfs._io.browser.body import JsBuffer
-from onnxfs._read.files import Files
-from onnxfs._runtime.engine import NodeArg, engine_error
-from onnxfs._runtime.handoff import Shard, lay_out
+from onnxfs._runtime.engine import Handoff, Needs, NodeArg, engine_error
 from onnxfs._runtime.trivial_model import trivial_model
-from onnxfs.errors import EngineError, MissingPackageError, UnsupportedError
+from onnxfs.errors import MissingPackageError, UnsupportedError
 
 VERSION = "1.31.1"
 CDN = f"https://cdn.jsdelivr.net/npm/onnxruntime-web@{VERSION}/dist/"
@@ -47,42 +46,33 @@ _OUTPUT_TYPES = frozenset(
 _INPUT_TYPES = _OUTPUT_TYPES | {"tensor(int4)", "tensor(uint4)"}
 
 
-@cache
-def _glue() -> Any:
-    return scripts.load_script(__file__, "glue.js")
+class WebRuntime:
+    def __init__(self, ort: Any, providers: Sequence[Any] | None, options: Any) -> None:
+        self.shard_size = SHARD_SIZE
+        self._ort, self._providers, self._options = ort, providers, options
 
+    def needs(self, catalog: Catalog) -> Needs:
+        for value in signature.inputs(catalog):
+            if value.type not in _INPUT_TYPES:
+                raise _unsupported(value, "take")
+        return Needs()
 
-async def load(
-    catalog: Catalog, files: Files, ort: Any, providers: Sequence[Any] | None, options: Any
-) -> WebEngine:
-    inputs, outputs = signature.inputs(catalog), signature.outputs(catalog)
-    for value in inputs:
-        if value.type not in _INPUT_TYPES:
-            raise _unsupported(value, "take")
-    handoff = await lay_out(catalog, files, shard_size=SHARD_SIZE)
-    lazy = [shard for shard in handoff.shards if shard.source.blob(0, 0) is not None]
-    blobs = {shard.name: _blob(shard) for shard in lazy}
-    unread = {
-        shard.name: (shard.extracts, JsBuffer.allocate(shard.size))
-        for shard in handoff.shards
-        if shard.name not in blobs
-    }
-    stub = JsBuffer.allocate(handoff.stub_size)
-    js_options = _glue().sessionOptions(_to_js(options), _to_js(_web_providers(providers)))
-    # The runtime is fetched and compiled while the weights arrive.
-    jobs = [_start(ort, js_options), handoff.fill([(handoff.stub, stub), *unread.values()])]
-    js_ort, _ = await together(jobs, len(jobs))
+    def allocator(self, total: int) -> Callable[[int], Target]:
+        return JsBuffer.allocate
 
-    data = [*blobs.items()] + [(name, buffer.js_array) for name, (_, buffer) in unread.items()]
-    engine = WebEngine(inputs, outputs, _glue().session(js_ort))
-    # The runtime reads Files itself. One that changed meanwhile is why it failed, or should have.
-    try:
-        await engine.load(stub.js_array, to_js(data), js_options)
-    except EngineError:
-        await _confirm(lazy)
-        raise
-    await _confirm(lazy)
-    return engine
+    async def start(self) -> None:
+        self._js_glue = js_glue = await scripts.load(__file__, "glue.js")
+        js_providers = _to_js(_web_providers(self._providers))
+        self._js_options = js_glue.sessionOptions(_to_js(self._options), js_providers)
+        self._js_ort = await _start(js_glue, self._ort, self._js_options)
+
+    async def load(self, handoff: Handoff) -> WebEngine:
+        inputs = [*signature.inputs(handoff.catalog), *handoff.added_inputs]
+        outputs = signature.outputs(handoff.catalog)
+        engine = WebEngine(inputs, outputs, self._js_glue.session(self._js_ort))
+        data = [(name, getattr(file, "js_array", file)) for name, file in handoff.files.items()]
+        await engine.load(cast("JsBuffer", handoff.stub).js_array, to_js(data), self._js_options)
+        return engine
 
 
 class WebEngine:
@@ -135,13 +125,13 @@ class WebEngine:
         return list(array.flat) if type_ is dtypes.STRING else from_array(array, type_)
 
 
-async def _start(ort: Any, js_options: Any) -> Any:
+async def _start(js_glue: Any, ort: Any, js_options: Any) -> Any:
     """The runtime's module, with its WebAssembly compiled."""
     ort = ort or os.environ.get("ONNXFS_ORT_URL")
     if not (ort is None or isinstance(ort, str) or hasattr(ort, "InferenceSession")):
         raise TypeError("ort= takes the onnxruntime-web module, or its URL.")
     try:
-        js_ort = await wait_for(partial(_glue().find, ort, js_options, host.page_url(), CDN))
+        js_ort = await wait_for(partial(js_glue.find, ort, js_options, host.page_url(), CDN))
     except JsException as error:
         # The browser's own message would repeat the URL, query and all.
         place = quote(without_secrets(ort)) if ort else "this host" if _in_node() else quote(CDN)
@@ -151,7 +141,7 @@ async def _start(ort: Any, js_options: Any) -> Any:
             "and give the module or its URL as ort=, or the URL in ONNXFS_ORT_URL."
         ) from None
     try:
-        await wait_for(partial(_glue().warmUp, js_ort, to_js(trivial_model()), js_options))
+        await wait_for(partial(js_glue.warmUp, js_ort, to_js(trivial_model()), js_options))
     except JsException as error:
         raise engine_error("load", error.message) from None
     return js_ort
@@ -166,17 +156,6 @@ def _unsupported(value: ValueInfo, verb: str) -> UnsupportedError:
         f"{quote(value.name)} is a {value.type}, which onnxruntime-web cannot {verb}. "
         "Export the model with a tensor of a common type there, or run it natively."
     )
-
-
-async def _confirm(shards: list[Shard]) -> None:
-    for source in dict.fromkeys(shard.source for shard in shards):
-        await source.confirm()
-
-
-def _blob(shard: Shard) -> Any:
-    """The shard without a byte of it read. The JSPI build then reads one tensor at a time."""
-    js_slices = [shard.source.blob(offset, length) for _, offset, length in shard.extracts]
-    return js.Blob.new(to_js(js_slices))
 
 
 def _array(type_name: str, shape: tuple[int, ...], js_data: Any) -> Array:
