@@ -6,11 +6,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from onnxfs._base import platform
-from onnxfs._runtime.engine import Runtime
+from onnxfs._runtime.engine import Fetch, Runtime
 
 
-def runtime_for(ort: Any, providers: Sequence[Any] | None, options: Any) -> Runtime:
-    """From the arguments of `Model.session`. It does no I/O."""
+def runtime_for(
+    ort: Any, providers: Sequence[Any] | None, options: Any, fetch: Fetch | None = None
+) -> Runtime:
+    """From the arguments of `Model.session`. It does no I/O.
+
+    With `fetch`, a browser gets the runtime's own files through it.
+    """
     if isinstance(providers, str):
         providers = [providers]
     if not platform.IN_EMSCRIPTEN:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from onnxfs._base import dtypes
 from onnxfs._base.memory import Array
@@ -16,6 +16,9 @@ from onnxfs.errors import EngineError
 
 TENSOR_TYPES = {f"tensor({type_.onnx_name})": type_ for type_ in dtypes.BY_NAME.values()}
 """Element types, by the way that ONNX Runtime spells a tensor of them."""
+
+Fetch: TypeAlias = Callable[[str], Awaitable[bytes]]
+"""A job that gives the whole file at a URL."""
 
 _LONGEST_REASON = 2000
 
