@@ -5,8 +5,7 @@ from __future__ import annotations
 import os
 import posixpath
 import re
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from onnxfs._base import platform
 from onnxfs._base.locks import cached_property
@@ -14,6 +13,7 @@ from onnxfs._base.messages import quote
 from onnxfs._base.meter import Meter
 from onnxfs._io import mounts, paths
 from onnxfs._io.directory import Directory
+from onnxfs._io.options import Options as Options
 from onnxfs._io.place import Place
 from onnxfs._io.source import Source
 from onnxfs._io.tables import Table
@@ -24,16 +24,6 @@ if TYPE_CHECKING:
     from onnxfs._io.remote.opener import RemoteOpener
 
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+::)*[A-Za-z][A-Za-z0-9+.-]+://|blob:")
-
-
-class Options(NamedTuple):
-    """How to reach files."""
-
-    headers: Mapping[str, str] | None = None
-    cache: bool | str | os.PathLike[str] = False
-    file_system: bool = True
-    single_pass: bool = False
-    """Whether each file will be read once, front to back."""
 
 
 class Opener:
@@ -63,6 +53,11 @@ class Opener:
             return await self._model_in(selection, _only_model(selection))
         prefix = posixpath.dirname(await name_of(given, files))
         return (await self.file(given))._replace(prefix=prefix)
+
+    async def whole_file(self, given: Any, files: Table) -> Place:
+        """In place of `model`, for any one file that will be read whole."""
+        self._options = self._options._replace(single_pass=True, whole_file=True)
+        return await self.model(given, files)
 
     async def file(self, given: Any, label: str = "") -> Place:
         """Any one source. `label` names it if it has no name of its own."""
@@ -141,8 +136,7 @@ class Opener:
         if self._network is None:
             from onnxfs._io.remote.opener import RemoteOpener
 
-            headers, cache, _, single_pass = self._options
-            self._network = RemoteOpener(self.meter, headers, cache, single_pass=single_pass)
+            self._network = RemoteOpener(self.meter, self._options)
         return self._network
 
 

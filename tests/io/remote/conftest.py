@@ -30,3 +30,8 @@ def external(tmp_path):
 @pytest.fixture
 def single(tmp_path):
     return publish(tmp_path, weights())
+
+
+@pytest.fixture
+def cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")

@@ -14,11 +14,6 @@ from tests.support.runtime import run_async
 each_way = pytest.mark.parametrize("read", [open_and_read, load])
 
 
-@pytest.fixture
-def cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("cache")
-
-
 def entries(cache):
     return [path for path in cache.rglob("*-*-*") if path.is_file()]
 

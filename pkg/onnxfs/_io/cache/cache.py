@@ -115,7 +115,9 @@ class CachedFile(RangeStore):
         self._names = set(names)
         self._checksums = dict(_entries(names))
         self._latest: tuple[Span, memoryview] | None = None
-        self._is_full = False
+        self.is_full = False
+        self.failure = "The model does not fit in the cache. ONNXFS_CACHE_BYTES sets its size."
+        """Why the cache is full, or has dropped what it held."""
         for span in self._checksums:
             self._remember(span)
 
@@ -134,6 +136,13 @@ class CachedFile(RangeStore):
         entries = runs(cut(pieces, _ENTRY_SIZE), 0, _ENTRY_SIZE)
         await together([self._keep_entry(run) for run in entries], self.loads_at_once)
 
+    async def is_whole(self, size: int) -> bool:
+        """Whether the store holds every byte by now."""
+        names: list[str] = []
+        with suppress(OSError):
+            names = await self._cache.store.open_group(self._group)
+        return not CachedFile(self._cache, self._group, names).lacking(0, size)
+
     def has_note(self, text: str) -> bool:
         return _digest(text) in self._names
 
@@ -145,16 +154,16 @@ class CachedFile(RangeStore):
     async def _keep_entry(self, run: list[Piece]) -> None:
         span = start, stop = extent(run)
         try:
-            if not self._is_full and await self._cache.make_room(stop - start, self._group):
+            if not self.is_full and await self._cache.make_room(stop - start, self._group):
                 data = b"".join(t if isinstance(t, memoryview) else bytes(t) for _, t in run)
                 checksum = f"{crc32(data):08x}"
                 await self._cache.store.put(self._group, f"{start}-{stop}-{checksum}", data)
                 self._checksums[span] = checksum
                 self._remember(span)
                 return
-        except OSError:
-            pass
-        self._is_full = True
+        except OSError as error:
+            self.failure = f"The cache cannot be written to: {error}"
+        self.is_full = True
 
     async def _load(self, span: Span) -> memoryview | None:
         # Scanning comes back to one entry for each header in it.

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from onnxfs._base.locks import cached_property
 from onnxfs._base.meter import Meter
 from onnxfs._io.directory import Directory
+from onnxfs._io.options import Options
 from onnxfs._io.place import Place
 from onnxfs._io.remote.http.address import Address, is_http
 from onnxfs._io.remote.http.client import Client
@@ -16,25 +17,19 @@ from onnxfs._io.remote.source import RemoteSource
 from onnxfs._io.source import Source
 
 if TYPE_CHECKING:
-    from onnxfs._io.cache.cache import Cache, CacheSetting
+    from onnxfs._io.cache.cache import Cache
 
 
 class RemoteOpener:
     """What a model's remote files share: connections, credentials and the cache."""
 
-    def __init__(
-        self,
-        meter: Meter,
-        headers: Mapping[str, str] | None,
-        cache: CacheSetting,
-        *,
-        single_pass: bool,
-    ) -> None:
+    def __init__(self, meter: Meter, options: Options) -> None:
         self._meter = meter
-        self._cache_setting = cache
+        self._cache_setting = options.cache
         # With a cache, each file is first asked for its version, which is a pass of its own.
-        single_pass = single_pass and not cache
-        self._client = Client(meter, headers or {}, single_pass=single_pass)
+        single_pass = options.single_pass and not options.cache
+        self._client = Client(meter, options.headers or {}, single_pass=single_pass)
+        self._client.warns_of_downloads = not options.whole_file
 
     def file(self, url: str) -> Place:
         if not is_http(url):

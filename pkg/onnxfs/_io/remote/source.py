@@ -68,7 +68,7 @@ class RemoteSource(Source):
         self.label, self.meter = origin.label, origin.meter
         self._cache = cache
         self._held = ReadAheadBuffer()
-        self._cached: CachedFile | None = None
+        self.cached: CachedFile | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return RemoteSource, (self.origin, self._cache)
@@ -95,7 +95,7 @@ class RemoteSource(Source):
         return self.origin.is_local or self.origin.is_labelled_html
 
     async def open_stream(self, start: int, stop: int | None) -> None:
-        await self._open_cache()
+        await self.pin()
         start = self.reach(start)
         if not self.pinned or self._is_mostly_lacking(start, stop):
             await self.origin.open_stream(start, stop)
@@ -115,15 +115,15 @@ class RemoteSource(Source):
                 target[:] = first if isinstance(first, memoryview) else bytes(first)
 
     async def _read_distinct(self, pieces: list[Piece]) -> None:
-        await self._open_cache()
+        await self.pin()
         pieces = await self._held.serve(pieces)
-        if self._cached:
-            pieces = self._cached.close_gaps(await self._cached.serve(pieces))
+        if self.cached:
+            pieces = self.cached.close_gaps(await self.cached.serve(pieces))
         if pieces:
             await self.origin.read(pieces)
             # The replies that have just come may have ruled out caching.
-            if self._cached and self.origin.version:
-                await self._cached.keep(pieces)
+            if self.cached and self.origin.version:
+                await self.cached.keep(pieces)
 
     async def hold(self, spans: list[Span]) -> None:
         """Fetch these ranges together, as far as the file goes, and keep them for later reads."""
@@ -143,17 +143,28 @@ class RemoteSource(Source):
             offset = further
         return offset
 
+    async def fill_cache(self) -> None:
+        """Fetch what the cache lacks, a block at a time, for as long as the cache takes it."""
+        assert self.cached
+        block = allocate(min(self.block_size, self.size))
+        for start, stop in self.cached.lacking(0, self.size):
+            async with self.streaming(start, stop):
+                for offset in range(start, stop, len(block)):
+                    if self.cached.is_full:
+                        return
+                    await self.read([(offset, block[: stop - offset])])
+
     async def is_partly_cached(self) -> bool:
-        await self._open_cache()
-        return bool(self._cached and self._cached.lacking(0, self.size) != [(0, self.size)])
+        await self.pin()
+        return bool(self.cached and self.cached.lacking(0, self.size) != [(0, self.size)])
 
     def was_seen_with(self, others: list[RemoteSource]) -> bool:
         """Whether the cache has seen this version of the file published along with `others`."""
-        return bool(self._cached and (note := _note(others)) and self._cached.has_note(note))
+        return bool(self.cached and (note := _note(others)) and self.cached.has_note(note))
 
     async def note_seen_with(self, others: list[RemoteSource]) -> None:
-        if self._cached and (note := _note(others)):
-            await self._cached.add_note(note)
+        if self.cached and (note := _note(others)):
+            await self.cached.add_note(note)
 
     def close(self) -> None:
         self.origin.close()
@@ -161,14 +172,15 @@ class RemoteSource(Source):
 
     @property
     def _stores(self) -> list[RangeStore]:
-        return [self._held, self._cached] if self._cached else [self._held]
+        return [self._held, self.cached] if self.cached else [self._held]
 
-    async def _open_cache(self) -> None:
+    async def pin(self) -> None:
+        """With a cache, learn the version and what is held of it. Without, the first read pins."""
         if self._cache and not self.pinned:
             # Ask for next to nothing until it is known whether the cache has this version.
             await self.origin.pin()
-        if self._cache and not self._cached and (version := self.origin.version):
-            self._cached = await self._cache.file(version)
+        if self._cache and not self.cached and (version := self.origin.version):
+            self.cached = await self._cache.file(version)
 
     def _is_mostly_lacking(self, start: int, stop: int | None) -> bool:
         stop = self.size if stop is None else min(stop, self.size)

@@ -79,7 +79,7 @@ class Client:
         """Whether asking again has ever brought the pinned version after another."""
         self.undated_hosts: set[str] = set()
         """Those whose Last-Modified is the time of the request, and says nothing of the file."""
-        self._has_warned = False
+        self.warns_of_downloads = True
         self._headers = _checked(headers)
         self._headers_origin: str | None = None
         self._transport: Transport | None = None
@@ -126,8 +126,8 @@ class Client:
 
     def warn_of_downloads(self, label: str) -> None:
         with self._lock:
-            has_warned, self._has_warned = self._has_warned, True
-        if not has_warned:
+            warns, self.warns_of_downloads = self.warns_of_downloads, False
+        if warns:
             warnings.warn(
                 f"The host of {quote(label)} does not serve byte ranges that can be used, so files "
                 "are downloaded whole. To read only what you ask for, use a host that supports "
