@@ -1,5 +1,5 @@
 // node bench/host.js RUNTIME ROOT_URL FUNCTION ARGUMENTS_JSON
-// Calls one function of in_pyodide.py in a fresh Pyodide, and prints its result as JSON.
+// Calls one function of this package in a fresh Pyodide, and prints its result as JSON.
 
 import { readFileSync } from "node:fs";
 import { ROOT } from "../tests/support/site.js";
@@ -14,8 +14,8 @@ async function inNode() {
   pyodide.mountNodeFS(ROOT, ROOT);
   pyodide.FS.chdir(ROOT);
   await (await import("./page.js")).install();
-  const code = `import json; from bench import in_pyodide
-json.dumps(await in_pyodide.${name}(**json.loads(args)))`;
+  const code = `import json, pkgutil
+json.dumps(await pkgutil.resolve_name("bench.${name}")(**json.loads(args)))`;
   return pyodide.runPythonAsync(code, { globals: pyodide.toPy({ args }) });
 }
 
@@ -32,7 +32,7 @@ async function inChromium() {
   await page.evaluate(() => harness.boot({ onnx: true }));
   await page.workers()[0].evaluate(async () => (await import("/bench/page.js")).install());
   const call = ([target, values]) => harness.call(target, values);
-  const result = await page.evaluate(call, [`bench.in_pyodide:${name}`, JSON.parse(args)]);
+  const result = await page.evaluate(call, [`bench.${name}`, JSON.parse(args)]);
   await browser.close();
   return JSON.stringify(result);
 }

@@ -31,7 +31,8 @@ class Host:
         self._repository = repository
 
     def call(self, function: str, **arguments: Any) -> Any:
-        """One function of `in_pyodide`, in a fresh interpreter."""
+        """One function, in a fresh interpreter. Without a `module:` before it, of `in_pyodide`."""
+        function = function if ":" in function else f"in_pyodide:{function}"
         command = ["node", *_jspi_flags(), "bench/host.js", self._runtime, self._repository.url()]
         output = subprocess.check_output([*command, function, json.dumps(arguments)], cwd=ROOT)
         return json.loads(output.splitlines()[-1])

@@ -5,7 +5,6 @@ from __future__ import annotations
 import errno
 import posixpath
 from collections.abc import Awaitable, Callable, Collection, Sequence
-from functools import cache
 from typing import Any
 
 from pyodide.ffi import JsException, to_js
@@ -13,10 +12,12 @@ from pyodide.ffi import JsException, to_js
 from onnxfs._base.limits import MIB
 from onnxfs._base.meter import Meter
 from onnxfs._base.waiting import wait_for
-from onnxfs._io.browser import scripts
+from onnxfs._io.browser import high_addresses
 from onnxfs._io.browser.blob import BlobSource, BlobSpool
+from onnxfs._io.browser.values import kind_of
 from onnxfs._io.source import Source
 from onnxfs._save.destination import Destination, Kind, Sink
+from onnxfs._save.handle_folder import HandleFolder
 
 _BLOCK_SIZE = 8 * MIB
 """Each block is a trip to another process."""
@@ -49,9 +50,9 @@ class HandleDestination(Destination):
     block_size = _BLOCK_SIZE
 
     def __init__(self, js_directory: Any) -> None:
-        if (kind := scripts.glue().kindOf(js_directory)) != "FileSystemDirectoryHandle":
+        if (kind := kind_of(js_directory)) != "FileSystemDirectoryHandle":
             raise TypeError(f"directory= takes a FileSystemDirectoryHandle, not a {kind}.")
-        self._js_folder = _folder_script()(js_directory)
+        self._folder = HandleFolder(js_directory)
         self._place = "/"
         """Its path in the origin private file system. The place of a picked folder is hidden."""
 
@@ -70,7 +71,7 @@ class HandleDestination(Destination):
         return kind
 
     async def open(self, path: str) -> Source | None:
-        if not (js_file := await self._call("file", path)):
+        if (js_file := await self._call("file", path)) is None:
             return None
         return BlobSource(path, js_file, js_file.size, Meter())
 
@@ -83,6 +84,7 @@ class HandleDestination(Destination):
         return self
 
     async def write(self, data: memoryview) -> None:
+        high_addresses.protect()
         await self._call("write", to_js(data))
 
     async def finish(self) -> None:
@@ -95,16 +97,11 @@ class HandleDestination(Destination):
         await self._call("remove", name)
 
     async def close(self, temporary: Collection[str]) -> None:
-        js_closing = self._js_folder.close(to_js(list(temporary)))
-        await _wait(lambda: js_closing)
+        closing = self._folder.close(list(temporary))
+        await _wait(lambda: closing)
 
     async def _call(self, method: str, *arguments: Any) -> Any:
-        return await _wait(lambda: getattr(self._js_folder, method)(*arguments))
-
-
-@cache
-def _folder_script() -> Any:
-    return scripts.load_script(__file__, "folder.js")
+        return await _wait(lambda: getattr(self._folder, method)(*arguments))
 
 
 async def _wait(start: Callable[[], Awaitable[Any]]) -> Any:

@@ -13,7 +13,8 @@ from onnxfs._base.messages import changed
 from onnxfs._base.meter import Meter
 from onnxfs._base.ranges import Piece, cut, extent, runs
 from onnxfs._base.waiting import together, wait_for
-from onnxfs._io.browser import body, scripts
+from onnxfs._io.browser import body, high_addresses
+from onnxfs._io.browser.body import Body, StreamBody
 from onnxfs._io.source import Source, closed_error
 
 _STEP = 16 * MIB
@@ -40,8 +41,8 @@ class ArraySource(Source):
     def close(self) -> None:
         self._js_data = None
 
-    async def _slice(self, start: int, stop: int) -> Any:
-        return scripts.glue().bytesBody(self._js_data, start, stop)
+    async def _slice(self, start: int, stop: int) -> Body:
+        return Body(self._js_data.subarray(start, stop))
 
     async def _read_run(self, run: list[Piece]) -> None:
         await self._fill(run)
@@ -54,10 +55,10 @@ class ArraySource(Source):
         start, stop = extent(run)
         # A File that changed on disk refuses to be read, and a detached array is empty.
         try:
-            js_body = await self._slice(start, stop)
+            content = await self._slice(start, stop)
         except JsException:
             raise changed(self.label) from None
-        if await body.fill(js_body, start, run) < stop:
+        if await body.fill(content, start, run) < stop:
             raise changed(self.label)
 
 
@@ -73,7 +74,7 @@ class BlobSource(ArraySource):
 
     def read_blocking(self, offset: int, target: memoryview) -> bool:
         """Fill `target` at once, as only a worker can. False if the File has changed."""
-        scripts.fix_high_addresses()
+        high_addresses.protect()
         js_reader = js.FileReaderSync.new()
         for start in range(0, len(target), _STEP):
             part = target[start : start + _STEP]
@@ -86,12 +87,14 @@ class BlobSource(ArraySource):
             js_bytes.assign_to(part)
         return True
 
-    async def _slice(self, start: int, stop: int) -> Any:
-        async def as_stream() -> Any:
-            return scripts.glue().blobBody(self._js_data, start, stop)
+    async def _slice(self, start: int, stop: int) -> Body:
+        js_blob = self._js_data.slice(start, stop)
 
-        def at_once() -> Any:
-            return scripts.glue().blobBodyBlocking(self._js_data, start, stop)
+        async def as_stream() -> Body:
+            return StreamBody(js_blob.stream())
+
+        def at_once() -> Body:
+            return Body(js.Uint8Array.new(js.FileReaderSync.new().readAsArrayBuffer(js_blob)))
 
         return await wait_for(as_stream, at_once if host.runtime() == "worker" else None)
 
@@ -100,12 +103,12 @@ class BlobSpool:
     """Collects a file in Blobs, which the browser may keep on disk."""
 
     def __init__(self, label: str, meter: Meter) -> None:
-        scripts.fix_high_addresses()
         self._label = label
         self._meter = meter
         self._js_parts: list[Any] = []
 
     def append(self, data: memoryview) -> None:
+        high_addresses.protect()
         self._js_parts.append(js.Blob.new(to_js([data])))
 
     def js_blob(self) -> Any:

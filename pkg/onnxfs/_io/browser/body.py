@@ -1,18 +1,27 @@
-"""Lets JavaScript write straight into buffers, whether in Python's heap or its own."""
+"""Moves bytes from JavaScript straight into buffers, whether in Python's heap or its own."""
 
 from __future__ import annotations
 
+from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 import js
 import pyodide_js
-from pyodide.ffi import JsException, to_js
+from pyodide.ffi import JsException
 
-from onnxfs._base.memory import address
+from onnxfs._base.limits import KIB, MIB
 from onnxfs._base.ranges import Piece
 from onnxfs._base.waiting import wait_for
-from onnxfs._io.browser import scripts
+from onnxfs._io.browser import high_addresses, promises
+from onnxfs._io.browser.watchdog import watching
 from onnxfs.errors import LimitError
+
+_CHUNK = 2 * MIB
+
+_SMALL = 32 * KIB
+_WINDOW = 256 * KIB
+"""Calls to JavaScript cost more than copying a small piece twice, so those cross many at a time."""
 
 
 class JsBuffer:
@@ -27,7 +36,6 @@ class JsBuffer:
 
     @classmethod
     def allocate(cls, size: int) -> JsBuffer:
-        scripts.fix_high_addresses()
         try:
             return cls(js.Uint8Array.new(size), 0, size)
         except JsException:
@@ -41,9 +49,11 @@ class JsBuffer:
         return JsBuffer(self.js_array, self.start + start, self.start + max(start, stop))
 
     def __setitem__(self, part: slice, data: bytes | memoryview) -> None:
+        high_addresses.protect()
         self[part].js_view().assign(data)
 
     def __bytes__(self) -> bytes:
+        high_addresses.protect(len(self))
         data: bytes = self.js_view().to_bytes()
         return data
 
@@ -56,22 +66,132 @@ class JsBuffer:
         return int(file_system.read(stream, self.js_array, self.start, len(self), offset))
 
 
-async def fill(js_body: Any, position: int, pieces: list[Piece]) -> int:
+class Body:
+    """Bytes that are all here already, in a `Uint8Array`."""
+
+    failure = ""
+    """The name of the error that broke the body off, or `stall`."""
+
+    def __init__(self, js_bytes: Any = None) -> None:
+        self.consumed = 0
+        self._hold(js_bytes)
+
+    async def move(self, moves: deque[Piece]) -> None:
+        """Fill each target from its offset in the body, until the body ends."""
+        self._drain(moves)
+
+    def close(self) -> None:
+        self._hold(None)
+
+    def _hold(self, js_chunk: Any) -> None:
+        self._js_chunk = js_chunk
+        self._chunk_start = self._window_start = self.consumed
+        self._chunk_stop = self.consumed + (0 if js_chunk is None else js_chunk.length)
+        self._window = memoryview(b"")
+
+    def _drain(self, moves: deque[Piece]) -> None:
+        """Do the moves that the chunk in hand allows, and leave the rest."""
+        while moves:
+            offset, target = moves[0]
+            self.consumed = min(offset, self._chunk_stop)
+            size = min(len(target), self._chunk_stop - self.consumed)
+            if size:
+                self._copy(target[:size], size)
+                self.consumed += size
+            if self.consumed < offset + len(target):
+                moves[0] = offset + size, target[size:]
+                return
+            moves.popleft()
+
+    def _copy(self, target: Any, size: int) -> None:
+        if isinstance(target, JsBuffer):
+            target.js_array.set(self._js_next(size), target.start)
+        elif size > _SMALL:
+            self._js_next(size).assign_to(target)
+        else:
+            if self.consumed + size > self._window_start + len(self._window):
+                high_addresses.protect()
+                self._window_start = self.consumed
+                self._window = memoryview(self._js_next(_WINDOW).to_bytes())
+            start = self.consumed - self._window_start
+            target[:] = self._window[start : start + size]
+
+    def _js_next(self, size: int) -> Any:
+        start = self.consumed - self._chunk_start
+        return self._js_chunk.subarray(start, start + size)
+
+
+class StreamBody(Body):
+    """Bytes that come from a `ReadableStream` as they are asked for."""
+
+    chunks = 0
+    """How many have come, of all streams."""
+
+    def __init__(
+        self, js_stream: Any, timeout: float = 0, on_close: Callable[[], None] = lambda: None
+    ) -> None:
+        super().__init__()
+        self._timeout = timeout
+        self._on_close = on_close
+        self._is_closed = False
+        self._js_spare: Any = None
+        self._spare_size = 0
+        try:
+            self._js_reader, self._reuses_buffer = js_stream.getReader(mode="byob"), True
+        except JsException:
+            self._js_reader, self._reuses_buffer = js_stream.getReader(), False
+
+    async def move(self, moves: deque[Piece]) -> None:
+        self._drain(moves)
+        if moves:
+            await wait_for(lambda: self._receive(moves))
+
+    def close(self) -> None:
+        if not self._is_closed:
+            self._is_closed = True
+            super().close()
+            promises.start(self._js_reader, "cancel")
+            self._on_close()
+
+    async def _receive(self, moves: deque[Piece]) -> None:
+        last_offset, last_target = moves[-1]
+        with watching(lambda: self.consumed, self._timeout, self._give_up):
+            while moves:
+                try:
+                    js_result = await self._read(last_offset + len(last_target) - self.consumed)
+                except JsException as error:
+                    self.failure = self.failure or error.name
+                    return
+                # Once closed, the targets may belong to something else.
+                if js_result.done or self._is_closed:
+                    return
+                StreamBody.chunks += 1
+                self._hold(js_result.value)
+                if self._reuses_buffer:
+                    self._js_spare = self._js_chunk.buffer
+                self._drain(moves)
+
+    def _read(self, wanted: int) -> Any:
+        if not self._reuses_buffer:
+            return self._js_reader.read()
+        # Most requests are small, so the buffer grows only with what is asked for.
+        if self._spare_size < min(wanted, _CHUNK):
+            self._js_spare = self._spare_size = min(wanted, _CHUNK)
+        return self._js_reader.read(js.Uint8Array.new(self._js_spare))
+
+    def _give_up(self) -> None:
+        self.failure = self.failure or "stall"
+        self.close()
+
+
+async def fill(body: Body, position: int, pieces: list[Piece]) -> int:
     """Move a body that has reached `position` into pieces. Returns the position it then has."""
-    moves: list[Any] = []
-    expected = position
-    for offset, target in pieces:
-        if isinstance(target, memoryview):
-            moves += offset - expected, None, address(target) if target else 0, len(target)
-        elif isinstance(target, JsBuffer):
-            moves += offset - expected, target.js_array, target.start, len(target)
-        expected = offset + len(target)
-    consumed = js_body.consumed
+    origin = position - body.consumed
     try:
-        if not js_body.begin(to_js(moves)):
-            await wait_for(js_body.finish)
+        high_addresses.protect()
+        await body.move(deque((offset - origin, target) for offset, target in pieces))
     except BaseException:
         # The pieces may be freed as soon as this returns.
-        js_body.close()
+        body.close()
         raise
-    return position + int(js_body.consumed - consumed)
+    return origin + body.consumed

@@ -13,7 +13,7 @@ from onnxfs._base import host
 from onnxfs._base.messages import quote
 from onnxfs._base.meter import Meter
 from onnxfs._base.waiting import wait_for
-from onnxfs._io.browser import scripts
+from onnxfs._io.browser import high_addresses
 from onnxfs._io.browser.blob import ArraySource, BlobSource
 from onnxfs._io.location import tidy
 from onnxfs._io.source import Source
@@ -25,7 +25,7 @@ _SELECTIONS = ("FileList", "Array", "Map", "Object", "FileSystemDirectoryHandle"
 
 def is_selection(js_value: Any) -> bool:
     """Whether this holds several named files."""
-    return _kind_of(js_value) in _SELECTIONS
+    return kind_of(js_value) in _SELECTIONS
 
 
 async def name_of(js_file: Any, files: Table) -> str:
@@ -54,16 +54,19 @@ async def open_value(js_value: Any, label: str, meter: Meter) -> Source:
         return BlobSource(label or "<Blob>", js_value, js_value.size, meter)
     if not hasattr(js_value, "byteLength"):
         raise TypeError(
-            f"Cannot open a JavaScript {_kind_of(js_value)}. "
+            f"Cannot open a JavaScript {kind_of(js_value)}. "
             "Give a Blob, File, file handle, ArrayBuffer or typed array."
         )
-    js_bytes = scripts.glue().bytesOf(js_value)
+    if js.ArrayBuffer.isView(js_value):
+        js_bytes = js.Uint8Array.new(js_value.buffer, js_value.byteOffset, js_value.byteLength)
+    else:
+        js_bytes = js.Uint8Array.new(js_value)
     return ArraySource(label or "<bytes>", js_bytes, js_bytes.byteLength, meter)
 
 
 async def named_files(js_files: Any) -> Table:
     """A FileList, a list of Files or handles, a Map, an object or a directory handle."""
-    kind = _kind_of(js_files)
+    kind = kind_of(js_files)
     if kind == "FileSystemDirectoryHandle":
         try:
             return Folder(await wait_for(partial(_walk, js_files, "")))
@@ -81,8 +84,10 @@ async def named_files(js_files: Any) -> Table:
     return Folder(table) if is_folder else table
 
 
-def _kind_of(js_value: Any) -> str:
-    return "Array" if isinstance(js_value, (list, tuple)) else str(scripts.glue().kindOf(js_value))
+def kind_of(js_value: Any) -> str:
+    if isinstance(js_value, (list, tuple)):
+        return "Array"
+    return str(js.Object.prototype.toString.call(js_value)).removeprefix("[object ")[:-1]
 
 
 def _is_named(js_value: Any) -> bool:
@@ -119,7 +124,7 @@ def blob_at(url: str) -> Any:
     """A `blob:` URL's Blob, in Node. A browser serves ranges of it instead, as Node does not."""
     if host.runtime() != "node":
         return None
-    scripts.fix_high_addresses()
+    high_addresses.protect()
     js_blob = js.process.getBuiltinModule("node:buffer").resolveObjectURL(url)
     if js_blob is None:
         raise MissingDataError(f"{quote(url)} was revoked or made elsewhere. Pass the Blob itself.")

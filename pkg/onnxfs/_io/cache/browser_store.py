@@ -12,6 +12,7 @@ from pyodide.ffi import JsException, to_js
 
 from onnxfs._base.driver import T
 from onnxfs._base.waiting import wait_for
+from onnxfs._io.browser import high_addresses, promises
 from onnxfs._io.cache.store import LAYOUT, Stored
 
 _PREFIX = f"onnxfs-{LAYOUT}-"
@@ -29,7 +30,9 @@ class BrowserStore:
             js_cache = await js.caches.open(_PREFIX + group)
             names = await _names(js_cache)
             with suppress(JsException):  # A full cache can still be read.
-                await js_cache.put(_KEY + _LAST_USED, js.Response.new(str(time())))
+                await promises.call(
+                    js_cache, "put", _KEY + _LAST_USED, js.Response.new(str(time()))
+                )
             return names
 
         return await _step(open_group)
@@ -37,7 +40,11 @@ class BrowserStore:
     async def get(self, group: str, name: str) -> bytes | memoryview:
         async def get() -> bytes | memoryview:
             js_response = await js.caches.match(_KEY + name, cacheName=_PREFIX + group)
-            data: bytes = (await js_response.arrayBuffer()).to_bytes() if js_response else b""
+            if not js_response:
+                return b""
+            js_bytes = await js_response.arrayBuffer()
+            high_addresses.protect(js_bytes.byteLength)
+            data: bytes = js_bytes.to_bytes()
             return data
 
         return await _step(get)
@@ -45,7 +52,7 @@ class BrowserStore:
     async def put(self, group: str, name: str, data: bytes | memoryview) -> None:
         async def put() -> None:
             js_cache = await js.caches.open(_PREFIX + group)
-            await js_cache.put(_KEY + name, js.Response.new(to_js(data)))
+            await promises.call(js_cache, "put", _KEY + name, js.Response.new(to_js(data)))
 
         await _step(put)
 
@@ -79,6 +86,7 @@ async def _stored(title: str) -> Stored:
 
 
 async def _step(start: Callable[[], Awaitable[T]]) -> T:
+    high_addresses.protect()
     try:
         # In a sandboxed frame even looking for it throws.
         if not hasattr(js, "caches"):
