@@ -107,6 +107,11 @@ class Files:
         return list(dict.fromkeys(file.path for file in self.by_location.values()))
 
     @property
+    def external_size(self) -> int:
+        """How many bytes the tensors say that the data files have."""
+        return sum(file.needed for file in set(self.by_location.values()))
+
+    @property
     def open_sources(self) -> list[Source]:
         """The model file, and each data file that was found."""
         states = (file.state for file in self.by_location.values())
