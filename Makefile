@@ -22,10 +22,14 @@ TEST_PYODIDE := build/pyodide/$(TEST_WHEELS).stamp
 # The flag that turns on JSPI has changed its name between Node releases.
 JSPI = $(shell node --v8-options | grep -oE -- '^ *--experimental-wasm-(jspi|stack-switching)')
 
+# Each target's output comes in one piece when it ends. One that fails lets the others finish.
+SIDE_BY_SIDE := --jobs=4 --keep-going --no-print-directory \
+	$(if $(filter output-sync,$(.FEATURES)),--output-sync=target)
+
 apt-install = [ "$$(id -u)" = 0 ] && apt-get update && apt-get install -y $(1)
 
-.PHONY: demo site wheel test lint format test-native test-pyodide test-browser fixtures models \
-	test-lowest chromium firefox lock notebooks bench
+.PHONY: demo site wheel check test lint format test-quick test-native test-pyodide test-browser \
+	fixtures models test-lowest chromium firefox lock notebooks bench
 
 demo: site
 	$(BIN)/python -m tools.range_server build/site --port $(PORT)
@@ -45,7 +49,12 @@ bench: models $(TEST_PYODIDE) wheel chromium
 wheel: $(BUILD_TOOLS)
 	$(BIN)/python -m tools.build_wheel build/wheel
 
-test: lint test-native test-pyodide test-browser
+check: $(DEV_TOOLS) $(NODE_MODULES)
+	@$(MAKE) $(SIDE_BY_SIDE) lint test-quick
+
+# Installing comes first, one thing at a time.
+test: $(DEV_TOOLS) $(SITE_PYODIDE) $(TEST_PYODIDE) chromium
+	@$(MAKE) $(SIDE_BY_SIDE) lint test-native test-pyodide test-browser
 
 lint: $(DEV_TOOLS) $(NODE_MODULES)
 	$(BIN)/ruff check $(ARGS)
@@ -58,6 +67,9 @@ format: $(DEV_TOOLS) $(NODE_MODULES)
 	$(BIN)/ruff check --fix-only $(ARGS)
 	$(BIN)/ruff format $(ARGS)
 	npx biome check --write --no-errors-on-unmatched $(ARGS)
+
+test-quick: $(DEV_TOOLS)
+	$(BIN)/pytest --quiet -m "not slow" --numprocesses=auto --maxprocesses=4 --dist=worksteal $(ARGS)
 
 test-native: fixtures
 	$(BIN)/pytest $(ARGS)
@@ -73,7 +85,8 @@ NEEDS_NEWER := \
 # The native tests on the lowest versions that pyproject.toml allows. Those of tests/package
 # install environments of their own.
 test-lowest: fixtures $(LOWEST)/installed.stamp
-	$(LOWEST)/bin/pytest --ignore tests/package $(NEEDS_NEWER:%=--deselect '%') $(ARGS)
+	$(LOWEST)/bin/pytest --numprocesses=2 --dist=worksteal --ignore tests/package \
+		$(NEEDS_NEWER:%=--deselect '%') $(ARGS)
 
 # BARE=1 leaves onnx out even when its wheels are at hand.
 test-pyodide: fixtures $(TEST_PYODIDE)

@@ -37,6 +37,27 @@ NATIVE_PACKAGES = {
 }
 PYODIDE_PACKAGES = {"js", "pyodide", "pyodide_js"}
 
+# A test is slow if it is marked so, uses one of these fixtures, or has one of these in its ID.
+SLOW_FIXTURES = {"find_real_model", "public_corpus"}
+SLOW_TESTS = (
+    "tests/package/",
+    "test_dask.py",
+    "test_dates.py",
+    "test_soak.py",
+    "test_without_posix.py",
+    "a_host_that_limits_connections",
+    "a_read_from_a_failing_host",
+    "at_every_step",
+    "command_line_examples",
+    "concurrent_writers_and_readers",
+    "descriptors_are_bounded",
+    "does_not_use_up_the_mappings",
+    "leak_nothing",
+    "never_much_slower_than_downloading",
+    "no_concurrent_read_slips_past",
+    "under_caps_on_memory_and_time",
+)
+
 # Examples that do I/O take uneven time, most of all in WebAssembly.
 settings.register_profile("onnxfs", deadline=None)
 settings.load_profile("onnxfs")
@@ -68,6 +89,11 @@ class PortableModule(pytest.Module):
 
 def pytest_pycollect_makemodule(module_path, parent):
     return PortableModule.from_parent(parent, path=module_path)
+
+
+def pytest_itemcollected(item):
+    if SLOW_FIXTURES & {*item.fixturenames} or any(part in item.nodeid for part in SLOW_TESTS):
+        item.add_marker("slow")
 
 
 def pytest_collection_modifyitems(config, items):
