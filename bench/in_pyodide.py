@@ -60,6 +60,23 @@ async def first_run(
     return await _time(run), pyodide_js._module.HEAP8.length - before
 
 
+async def first_answer(contender: str, urls: list[str]) -> float:
+    """Seconds from a URL to MiniLM's output for one sentence, the runtime's start included."""
+    ids = [101, 2023, 2003, 2019, 2742, 6251, 28_000, 102]
+    started = perf_counter()
+    if contender == "by hand":
+        await js.bench.firstOutput(*urls)
+    else:
+        import onnxfs
+
+        del js.globalThis.ort  # So that onnxfs starts the runtime as it does by default.
+        dist = f"{js.location.origin}/node_modules/onnxruntime-web/dist/"
+        session = await onnxfs.load_session_async(urls[0], lazy=contender == "lazy", ort=dist)
+        feeds = {value.name: np.ones((1, len(ids)), np.int64) for value in session.get_inputs()}
+        await session.run_async(None, feeds | {"input_ids": np.array([ids], np.int64)})
+    return perf_counter() - started
+
+
 async def listings(url: str, samples: int) -> list[dict[str, float]]:
     from bench.work import time_listing
 

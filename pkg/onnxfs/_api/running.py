@@ -40,7 +40,7 @@ def load_session(
         Error: Whatever `open` or `Model.session` would raise.
     """
     wanted = request(source, base, files, headers, cache, progress, file_system, single_pass=True)
-    runtime = runtime_for(ort, providers, options)
+    runtime = runtime_for(ort, providers, options, loading.fetch_through(cache))
     return run(loading.load_session(wanted, runtime, lazy=lazy), "load_session_async")
 
 
@@ -60,5 +60,5 @@ async def load_session_async(
 ) -> Session:
     """`load_session`, to be awaited: a model that is ready to run, by the quickest way."""
     wanted = request(source, base, files, headers, cache, progress, file_system, single_pass=True)
-    runtime = runtime_for(ort, providers, options)
+    runtime = runtime_for(ort, providers, options, loading.fetch_through(cache))
     return await run_async(loading.load_session(wanted, runtime, lazy=lazy))

@@ -47,6 +47,8 @@ class Files:
         self.name = place.name
         self.is_stored = bool(place.directory or place.siblings)
         """Whether the model is a file among others, and not a proto or bytes."""
+        self.cache = opener._options.cache if opener else False
+        """The setting that the model was opened with."""
         self.concurrency = 1
         self.versions: VersionCheck | None = None
         """There once a data file is remote."""

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
-from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from onnxfs._base import platform
 from onnxfs._base.driver import Job
@@ -14,15 +14,30 @@ from onnxfs._base.ranges import Target
 from onnxfs._base.waiting import together
 from onnxfs._format.catalog import Catalog
 from onnxfs._format.scanner import Hole, Scanner
+from onnxfs._io.opener import Opener, Options
 from onnxfs._open.load import Request, open_in_one_pass
 from onnxfs._open.payloads import Payloads
 from onnxfs._read.files import Files
-from onnxfs._runtime.engine import Handoff, Runtime, SuppliedInputs
+from onnxfs._runtime.engine import Fetch, Handoff, Runtime, SuppliedInputs
 from onnxfs._runtime.handoff import hand_off
 from onnxfs._runtime.session import Session
 from onnxfs.errors import EngineError
 
+if TYPE_CHECKING:
+    from onnxfs._io.cache.cache import CacheSetting
+
 _Opened = tuple[Catalog, Files, Payloads | None]
+
+
+def fetch_through(cache: CacheSetting) -> Fetch | None:
+    """How the runtime gets its own files, so that a second visit does without their host too."""
+
+    async def fetch(url: str) -> bytes:
+        from onnxfs._open.whole_file import read_whole
+
+        return await read_whole(Request(url, None, None, Opener(Meter(), Options(cache=cache))))
+
+    return fetch if cache else None
 
 
 async def create_session(
@@ -38,7 +53,7 @@ async def create_session(
 
 async def load_session(request: Request, runtime: Runtime, *, lazy: bool) -> Session:
     """A remote model file streams by once, into buffers that the runtime loads from."""
-    allocator = cache(runtime.allocator)
+    allocator = functools.cache(runtime.allocator)
     is_table = None
     if lazy:
         from onnxfs._runtime.lazy.skipping import TableSpotter
