@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
@@ -20,44 +20,16 @@ from onnxfs._format.signature import ValueInfo
 from onnxfs._read.arrays import read_arrays
 from onnxfs._read.files import Files
 from onnxfs._read.reader import pin_for_pickling
-from onnxfs._tensor import Tensor
-from onnxfs.errors import Error
+from onnxfs._tensor import Tensor, Tensors
+from onnxfs.errors import Error, UnsupportedError
 
 if TYPE_CHECKING:
     import onnx
     import onnx_ir
 
+    from onnxfs._extract.declarations import Inputs
+    from onnxfs._graph import Nodes
     from onnxfs._runtime.session import Session
-
-
-class Tensors(Mapping[str, Tensor]):
-    """A read-only mapping that suggests the key you meant."""
-
-    def __init__(self, records: Mapping[str, Record], files: Files) -> None:
-        self._tensors = {key: Tensor(record, files) for key, record in records.items()}
-
-    def __getitem__(self, key: str) -> Tensor:
-        if (tensor := self._tensors.get(key)) is None:
-            raise no_such("tensor", key, self._tensors)
-        return tensor
-
-    def get(self, key: str, default: Any = None) -> Any:
-        return self._tensors.get(key, default)
-
-    def __contains__(self, key: object) -> bool:
-        return key in self._tensors
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._tensors)
-
-    def __len__(self) -> int:
-        return len(self._tensors)
-
-    def __repr__(self) -> str:
-        return repr(self._tensors)
-
-    def _ipython_key_completions_(self) -> list[str]:
-        return list(self._tensors)
 
 
 def _decoded(decode: Callable[[Model], T]) -> cached_property[T]:
@@ -97,12 +69,26 @@ class Model(Closable):
     @cached_property
     def initializers(self) -> Mapping[str, Tensor]:
         """The main graph's initializers by name, in file order."""
-        return Tensors(self._catalog.initializers, self._files)
+        return Tensors.of(self._catalog.initializers, self._files)
 
     @cached_property
     def tensors(self) -> Mapping[str, Tensor]:
         """Every tensor: initializers by name, others by place, such as `node[3].value`."""
-        return Tensors(self._records, self._files)
+        return Tensors.of(self._records, self._files)
+
+    @_decoded
+    def constants(self) -> Mapping[str, Tensor]:
+        """The values of the main graph's Constant nodes, by the name of each node's output."""
+        from onnxfs._graph import constants
+
+        return constants(self._catalog, self._files)
+
+    @_decoded
+    def nodes(self) -> Nodes:
+        """The main graph's nodes in file order, each decoded when it is first used."""
+        from onnxfs._graph import main_nodes
+
+        return main_nodes(self._catalog, self._files)
 
     @_decoded
     def inputs(self) -> list[ValueInfo]:
@@ -143,7 +129,8 @@ class Model(Closable):
     @property
     def files(self) -> list[str]:
         """Each data file that any tensor names, once, relative to the model's directory."""
-        return self._files.paths
+        locations = dict.fromkeys(r.location or "" for r in self._catalog.external_records())
+        return list(dict.fromkeys(self._files.at(location).path for location in locations))
 
     @property
     def stats(self) -> Stats:
@@ -151,7 +138,7 @@ class Model(Closable):
         return self._files.model.meter.stats
 
     def read(self, names: Iterable[str] | None = None, *, copy: bool = True) -> dict[str, Array]:
-        """Arrays for these keys of `tensors`, by default for every initializer.
+        """Arrays for these keys of `tensors` or `constants`, by default for every initializer.
 
         Only their bytes are read. Neighbouring ranges are merged and read concurrently.
         `copy` is as for `Tensor.numpy`.
@@ -171,6 +158,33 @@ class Model(Closable):
     ) -> dict[str, Array]:
         """`read`, to be awaited: arrays for these keys, by default for every initializer."""
         return await run_async(self._read(names, copy=copy))
+
+    def extract(self, *, outputs: Iterable[str], inputs: Inputs | None = None) -> Model:
+        """A model of only what these values need. It does no I/O, so it never has to be awaited.
+
+        The result reads from this model's pinned files, which stay open until both are closed.
+        A type that the file does not declare is inferred if onnx is installed.
+
+        Args:
+            outputs: The names of any values of the main graph.
+            inputs: The values to cut at. By default, the model's inputs that are needed. A dict
+                also gives each one's type: a dtype, a dtype and a shape, or None to look it up.
+
+        Raises:
+            KeyError: The model has no such value.
+            FeedError: `inputs` leaves a value unfed, or names one whose type is not known.
+        """
+        from onnxfs._extract.part import extract
+
+        return Model(*extract(self._catalog, self._files, outputs, inputs))
+
+    async def extract_async(self, *, outputs: Iterable[str], inputs: Inputs | None = None) -> Model:
+        """`extract`, to be awaited: a model of only what these values need."""
+
+        async def job() -> Model:
+            return self.extract(outputs=outputs, inputs=inputs)
+
+        return await run_async(job())
 
     def to_onnx(self, *, weights: bool = True) -> onnx.ModelProto:
         """The model as an `onnx.ModelProto` with every tensor loaded, in one copy.
@@ -272,17 +286,42 @@ class Model(Closable):
         return {entry.key: entry.record for entry in self._catalog.entries}
 
     def _record(self, key: str) -> Record:
-        if key not in self._records:
-            raise no_such("tensor", key, self._records)
-        return self._records[key]
+        """The stored tensor that `replace=` means by a key."""
+        tensor = self._tensor(key)
+        if tensor._files is not self._files:
+            raise UnsupportedError(
+                f"The Constant {quote(key)} holds plain numbers or text, and no tensor to replace. "
+                "Edit its attribute in the result of to_ir(), and save that."
+            )
+        return tensor._record
+
+    def _tensor(self, key: str) -> Tensor:
+        """By a key of `tensors`, or failing that of `constants`."""
+        # Listing `tensors` goes through every node, and each key that is a place has an index.
+        is_place = isinstance(key, str) and "[" in key
+        tensor = (self.tensors if is_place else self.initializers).get(key) or self.constants.get(
+            key
+        )
+        if tensor is None:
+            raise no_such("tensor", key, [*self.initializers, *self.constants, *self.tensors])
+        return tensor
 
     async def _read(self, names: Iterable[str] | None, *, copy: bool) -> dict[str, Array]:
-        records = self._catalog.initializers
-        if names is not None:
-            keys = [names] if isinstance(names, str) else names
-            records = {key: records.get(key) or self._record(key) for key in keys}
-        arrays = await read_arrays(self._files, list(records.values()), copy=copy)
-        return dict(zip(records, arrays, strict=True))
+        stored = self._catalog.initializers
+        keys = list(stored if names is None else [names] if isinstance(names, str) else names)
+        # The values of a Constant that holds no tensor are read from memory.
+        wanted: dict[Files, dict[str, Record]] = {self._files: {}}
+        for key in keys:
+            if record := stored.get(key):
+                wanted[self._files][key] = record
+            else:
+                tensor = self._tensor(key)
+                wanted.setdefault(tensor._files, {})[key] = tensor._record
+        arrays: dict[str, Array] = {}
+        for files, records in wanted.items():
+            values = await read_arrays(files, list(records.values()), copy=copy)
+            arrays.update(zip(records, values, strict=True))
+        return {key: arrays[key] for key in keys}
 
     # These import on first use, since Pyodide compiles each module from source.
 

@@ -1,13 +1,13 @@
-"""One tensor of an opened model."""
+"""The tensors of an opened model."""
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from onnxfs._base.driver import run, run_async
 from onnxfs._base.memory import Array, aligned_copy
-from onnxfs._base.messages import quote
+from onnxfs._base.messages import no_such, quote
 from onnxfs._format.records import Record
 from onnxfs._read.arrays import read_arrays, read_raw, read_selection
 from onnxfs._read.files import Files
@@ -187,3 +187,37 @@ class Tensor:
         from onnxfs._read.summary import summarize
 
         return await summarize(self._files, self._record, bins)
+
+
+class Tensors(Mapping[str, Tensor]):
+    """A read-only mapping that suggests the key you meant."""
+
+    def __init__(self, tensors: dict[str, Tensor]) -> None:
+        self._tensors = tensors
+
+    @classmethod
+    def of(cls, records: Mapping[str, Record], files: Files) -> Tensors:
+        return cls({key: Tensor(record, files) for key, record in records.items()})
+
+    def __getitem__(self, key: str) -> Tensor:
+        if (tensor := self._tensors.get(key)) is None:
+            raise no_such("tensor", key, self._tensors)
+        return tensor
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self._tensors.get(key, default)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._tensors
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._tensors)
+
+    def __len__(self) -> int:
+        return len(self._tensors)
+
+    def __repr__(self) -> str:
+        return repr(self._tensors)
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(self._tensors)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
 from onnxfs._base.cancellation import checkpoint
 from onnxfs._base.limits import MAX_DEPTH, MAX_KEYS, MAX_MESSAGES, MAX_TENSORS
 from onnxfs._base.locks import cached_property
+from onnxfs._format.nodes import Node as Node
+from onnxfs._format.nodes import constant_attributes, decode_node
 from onnxfs._format.outline import Outline
 from onnxfs._format.records import Record, parse_tensor
 from onnxfs._format.schema import LINKS, AttributeTag, GraphTag, ModelTag, NodeTag
@@ -17,7 +19,7 @@ from onnxfs._format.wire import SPAN, VALUE, Field, text, too_deep, too_many_ten
 from onnxfs.errors import FormatError, LimitError
 
 _LINK_TAGS = {kind: dict.fromkeys(links, SPAN) for kind, links in LINKS.items()}
-_NODE = dict.fromkeys((NodeTag.INPUT, NodeTag.OUTPUT, NodeTag.OP_TYPE, NodeTag.DOMAIN), VALUE)
+_TENSOR = {AttributeTag.TENSOR: SPAN}
 _OP_TYPE = {NodeTag.OP_TYPE: VALUE}
 _EXTERNAL_MARK = b"location"
 """No external tensor can be written without these bytes."""
@@ -50,13 +52,6 @@ class Entry(NamedTuple):
     site: Site
 
 
-class Node(NamedTuple):
-    op_type: str
-    domain: str
-    inputs: list[str]
-    outputs: list[str]
-
-
 class Catalog:
     """The tensors of one outline."""
 
@@ -87,8 +82,23 @@ class Catalog:
     @cached_property
     def constants(self) -> dict[str, Record]:
         """The tensors of the main graph's Constant nodes, by the name of each node's output."""
-        named = ((self.definition(e), e.record) for e in self.entries if e.site.field == "t")
-        return {name: record for (graph, name), record in named if graph and graph.field == "graph"}
+        return {
+            name: self.record(tensor)
+            for name, attribute in self.constant_attributes.items()
+            if (tensor := self.outline.merged((attribute,), _TENSOR))
+        }
+
+    @cached_property
+    def constant_attributes(self) -> dict[str, Field]:
+        """As `constants`, the attribute that holds each value, whether or not that is a tensor."""
+        return constant_attributes(self.outline)
+
+    def record(self, occurrences: Sequence[Field]) -> Record:
+        """The tensor that these occurrences of a field merge into. It is always the same object."""
+        head = occurrences[0][1]
+        if (record := self._records.get(head)) is None:
+            record = self._records.setdefault(head, parse_tensor(self.outline, occurrences))
+        return record
 
     def external_records(self) -> list[Record]:
         """Every tensor that names a data file."""
@@ -154,11 +164,7 @@ class Catalog:
 
     def node(self, site: Site) -> Node:
         """The operator at a site of kind "Node"."""
-        values: dict[int, list[str]] = {tag: [] for tag in _NODE}
-        for tag, _, _, _, value in self.fields(site, _NODE):
-            values[tag].append(text(value))
-        op_type, domain = ("".join(values[tag][-1:]) for tag in (NodeTag.OP_TYPE, NodeTag.DOMAIN))
-        return Node(op_type, domain, values[NodeTag.INPUT], values[NodeTag.OUTPUT])
+        return decode_node(self.outline, site.occurrences[0])
 
     def _links(self, site: Site, *, bulky_only: bool) -> list[Field]:
         """A main graph with nothing bulky in its nodes is not split into nodes at all."""
@@ -208,16 +214,12 @@ class Catalog:
         entries: dict[str, Entry] = {}
         paths = _Paths(self)
         for site in sites:
-            head = site.occurrences[0][1]
-            if (record := self._records.get(head)) is None:
-                record = self._records.setdefault(
-                    head, parse_tensor(self.outline, site.occurrences)
-                )
+            record = self.record(site.occurrences)
             key = record.name
             if self.initializers.get(key) is not record:
                 key = paths.of(site)[1:]
                 while key in entries or key in self.initializers:
-                    key += f"@{head}"
+                    key += f"@{site.occurrences[0][1]}"
             entries[key] = Entry(key, record, site)
         return list(entries.values())
 

@@ -52,11 +52,21 @@ def rewrite(
             touched.update({occurrence[1]: occurrence for occurrence in site.occurrences})
             site = site.parent
     replaced = {field[1]: chunks for field, chunks in graph.replaced.items()} if graph else {}
-    added: dict[int, Sequence[bytes]] = {}
-    if graph and any(graph):
+    for start, stop in outline.omitted:
+        replaced[start], touched[start] = (), (0, start, start, stop, None)
+    tail = [
+        chunk
+        for _, head, _, stop, _ in outline.appended
+        for chunk in replaced.get(head, _unchanged(outline, head, stop))
+    ]
+    if graph:
+        touched.update({field[1]: field for field in graph.replaced})
+        tail += graph.added
+    added: dict[int, list[Chunk]] = {}
+    if replaced or tail:
         graphs = outline.fields(0, outline.size, {ModelTag.GRAPH: SPAN})
-        touched.update({field[1]: field for field in (*graphs, *graph.replaced)})
-        added[graphs[-1][1]] = graph.added
+        touched.update({field[1]: field for field in graphs})
+        added[graphs[-1][1]] = tail
     pending = [touched[head] for head in sorted(touched, reverse=True)]
     chunks: list[Chunk] = []
 
@@ -83,7 +93,7 @@ def rewrite(
                 length = emit(body, end)
                 if head in added:
                     chunks.extend(added[head])
-                    length += sum(map(len, added[head]))
+                    length += sum(map(size_of, added[head]))
             chunks[slot] = header = encode_header(tag, length)
             size += len(header) + length - (end - head)
         chunks.extend(_unchanged(outline, start, stop))

@@ -33,7 +33,7 @@ from onnxfs.errors import FormatError, LimitError, TruncatedError
 
 _GROUP = "group"
 _LIST = "list"
-"""An attribute of many short values. It all has to be held, so there is no need to look at it."""
+"""An attribute with a list of values. It all has to be held, so there is no need to look at it."""
 
 
 class Hole(NamedTuple):
@@ -114,6 +114,8 @@ class Scanner:
             runs += 1
             if link:
                 pass
+            elif kind == "Attribute" and tag in AttributeTag.LISTS:
+                messages[-1], position = (_LIST, base + end, tag), body
             elif is_long and kind != _GROUP and tag not in DESCRIPTIVE[kind]:
                 self._step_over(data[kept:body], base + body, base + position)
                 kept = position
@@ -125,8 +127,6 @@ class Scanner:
             elif tag & 7 in (GROUP_START, GROUP_END):
                 self._mark_group(tag, base + end)
                 continue
-            elif kind == "Attribute" and tag in AttributeTag.LISTS:
-                messages[-1] = _LIST, base + end, tag
             elif position < last_header and data[position] == tag <= 0x7F:
                 position, repeats = skip_repeats(data, position, min(end, available))
                 self._repeats += repeats

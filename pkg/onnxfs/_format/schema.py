@@ -1,4 +1,4 @@
-"""As much of onnx.proto as it takes to find every tensor."""
+"""As much of onnx.proto as it takes to find every tensor, and to follow a graph."""
 
 from __future__ import annotations
 
@@ -60,6 +60,8 @@ class ModelTag:
     GRAPH = tag_of(7)
     OPSET_IMPORT = tag_of(8)
     METADATA_PROPS = tag_of(14)
+    TRAINING_INFO = tag_of(20)
+    FUNCTIONS = tag_of(25)
 
 
 class GraphTag:
@@ -67,28 +69,55 @@ class GraphTag:
     INITIALIZER = tag_of(5)
     INPUT = tag_of(11)
     OUTPUT = tag_of(12)
+    VALUE_INFO = tag_of(13)
+    QUANTIZATION_ANNOTATION = tag_of(14)
     SPARSE_INITIALIZER = tag_of(15)
 
 
 class NodeTag:
     INPUT = tag_of(1)
     OUTPUT = tag_of(2)
+    NAME = tag_of(3)
     OP_TYPE = tag_of(4)
+    ATTRIBUTE = tag_of(5)
     DOMAIN = tag_of(7)
+    OVERLOAD = tag_of(8)
 
 
 class AttributeTag:
     NAME = tag_of(1)
+    FLOAT = tag_of(2, FIXED32)
     INTEGER = tag_of(3, VARINT)
-    LISTS = frozenset({tag_of(7, FIXED32), tag_of(8, VARINT), tag_of(9)})
-    """One of its `floats`, `ints` or `strings`."""
+    STRING = tag_of(4)
+    TENSOR = tag_of(5)
+    GRAPH = tag_of(6)
+    FLOATS, PACKED_FLOATS = tag_of(7, FIXED32), tag_of(7)
+    INTEGERS, PACKED_INTEGERS = tag_of(8, VARINT), tag_of(8)
+    STRINGS = tag_of(9)
+    TENSORS = tag_of(10)
+    GRAPHS = tag_of(11)
+    TYPE_PROTO = tag_of(14)
+    TYPE_PROTOS = tag_of(15)
+    KIND = tag_of(20, VARINT)
+    SPARSE_TENSOR = tag_of(22)
+    SPARSE_TENSORS = tag_of(23)
+    LISTS = frozenset({FLOATS, PACKED_FLOATS, INTEGERS, PACKED_INTEGERS, STRINGS})
+
+
+class SparseTag:
+    VALUES = tag_of(1)
+    INDICES = tag_of(2)
+    DIM, PACKED_DIMS = tag_of(3, VARINT), tag_of(3)
 
 
 class FunctionTag:
     NAME = tag_of(1)
     INPUT = tag_of(4)
     OUTPUT = tag_of(5)
+    NODE = tag_of(7)
     DOMAIN = tag_of(10)
+    ATTRIBUTE_PROTO = tag_of(11)
+    OVERLOAD = tag_of(13)
 
 
 class TensorTag:
@@ -129,12 +158,29 @@ DESCRIPTIVE: dict[str, frozenset[int]] = {
             ModelTag.METADATA_PROPS,
         }
     ),
-    "Graph": frozenset({GraphTag.INPUT, GraphTag.OUTPUT}),
-    "Node": frozenset({NodeTag.INPUT, NodeTag.OUTPUT, NodeTag.OP_TYPE, NodeTag.DOMAIN}),
-    "Attribute": frozenset({AttributeTag.NAME}),
-    "SparseTensor": frozenset(),
+    "Graph": frozenset(
+        {GraphTag.INPUT, GraphTag.OUTPUT, GraphTag.VALUE_INFO, GraphTag.QUANTIZATION_ANNOTATION}
+    ),
+    "Node": frozenset(
+        {
+            NodeTag.INPUT,
+            NodeTag.OUTPUT,
+            NodeTag.NAME,
+            NodeTag.OP_TYPE,
+            NodeTag.DOMAIN,
+            NodeTag.OVERLOAD,
+        }
+    ),
+    "Attribute": frozenset({AttributeTag.NAME, AttributeTag.TYPE_PROTO, AttributeTag.TYPE_PROTOS}),
+    "SparseTensor": frozenset({SparseTag.PACKED_DIMS}),
     "Function": frozenset(
-        {FunctionTag.NAME, FunctionTag.INPUT, FunctionTag.OUTPUT, FunctionTag.DOMAIN}
+        {
+            FunctionTag.NAME,
+            FunctionTag.INPUT,
+            FunctionTag.OUTPUT,
+            FunctionTag.DOMAIN,
+            FunctionTag.OVERLOAD,
+        }
     ),
     "TrainingInfo": frozenset(),
     "Tensor": frozenset({TensorTag.PACKED_DIMS, TensorTag.NAME, TensorTag.EXTERNAL_DATA}),

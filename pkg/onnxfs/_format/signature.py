@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from operator import index
 from typing import Any, NamedTuple
 
 from onnxfs._base import dtypes
@@ -10,7 +12,17 @@ from onnxfs._format.catalog import Catalog
 from onnxfs._format.external import parse_entry
 from onnxfs._format.outline import Outline
 from onnxfs._format.schema import GraphTag, ModelTag
-from onnxfs._format.wire import VALUE, VARINT, fields_of, signed, tag_of, text, too_deep
+from onnxfs._format.wire import (
+    VALUE,
+    VARINT,
+    encode_field,
+    encode_header,
+    fields_of,
+    signed,
+    tag_of,
+    text,
+    too_deep,
+)
 
 _FIRST, _SECOND = tag_of(1), tag_of(2)
 _FIRST_NUMBER, _SECOND_NUMBER = tag_of(1, VARINT), tag_of(2, VARINT)
@@ -47,7 +59,7 @@ def outputs(catalog: Catalog) -> list[ValueInfo]:
 
 
 def _graph_values(outline: Outline, tag: int) -> list[ValueInfo]:
-    return [_value_info(field[4]) for field in outline.graph_fields(tag, VALUE)]
+    return [value_info(field[4]) for field in outline.graph_fields(tag, VALUE)]
 
 
 def opsets(outline: Outline) -> dict[str, int]:
@@ -90,8 +102,34 @@ def _merged(message: bytes, tag: int) -> bytes:
     return b"".join(_values(message, tag))
 
 
-def _value_info(message: bytes) -> ValueInfo:
-    name = text(_last(_values(message, _FIRST), b""))
+def name_of(message: bytes) -> str:
+    """The name in a `ValueInfoProto` or a `TensorAnnotation`."""
+    return text(_last(_values(message, _FIRST), b""))
+
+
+def spell_type(type_proto: bytes) -> str:
+    """A `TypeProto` as in `ValueInfo.type`."""
+    return _spell(*_type_case(type_proto))
+
+
+def encode_tensor_type(type_: dtypes.DataType, shape: Sequence[int | str | None] | None) -> bytes:
+    """The `type` field of a tensor's `ValueInfoProto`."""
+    tensor = encode_header(_FIRST_NUMBER, type_.code)
+    if shape is not None:
+        dimensions = (encode_field(_FIRST, _encode_dimension(length)) for length in shape)
+        tensor += encode_field(_SECOND, b"".join(dimensions))
+    return encode_field(_SECOND, encode_field(_FIRST, tensor))
+
+
+def _encode_dimension(length: int | str | None) -> bytes:
+    if isinstance(length, str):
+        return encode_field(_SECOND, length.encode())
+    return b"" if length is None else encode_header(_FIRST_NUMBER, index(length))
+
+
+def value_info(message: bytes) -> ValueInfo:
+    """From a `ValueInfoProto`."""
+    name = name_of(message)
     case, body = _type_case(_merged(message, _SECOND))
     if not case.endswith("tensor"):
         return ValueInfo(name, None, None, _spell(case, body))
