@@ -54,3 +54,34 @@ def test_blobs_hold_what_save_writes(call, mnist_external, path):
     js_blobs = call(onnxfs.save_blobs, mnist_external)
     held = {name: run_async(js_blob.arrayBuffer()).to_bytes() for name, js_blob in js_blobs.items()}
     assert held == {file.name: file.read_bytes() for file in files}
+
+
+@pytest.mark.parametrize("layout", ["single", "external"])
+def test_a_url_is_fetched_once_under_one_report(call, find_real_model, serve, path, layout):
+    real = find_real_model("minilm-quantized", layout)
+    site, reports = serve(real.directory), []
+    call(onnxfs.save, site.url("model.onnx"), path, progress=reports.append)
+    size = sum(file.stat().st_size for file in real.directory.iterdir())
+    assert site.bytes_sent < 1.01 * size
+    assert [report.finished for report in reports].index(True) == len(reports) - 1
+    assert reports[-1].done == pytest.approx(size, rel=0.01)
+    assert weights_at(path) == real.expected
+
+
+@pytest.mark.native
+def test_a_url_is_saved_in_little_memory(find_real_model, serve, path):
+    url = serve(find_real_model("minilm").directory).url("model.onnx")
+    assert with_peak_allocation(onnxfs.save, url, path)[1] < 24 << 20
+
+
+def test_a_url_that_is_no_model_is_refused_early(serve, tmp_path, path):
+    (tmp_path / "model.onnx").write_bytes(b"PK\3\4" + bytes(24 << 20))
+    reports = []
+    with pytest.raises(onnxfs.FormatError, match="not an ONNX model"):
+        onnxfs.save(serve(tmp_path).url("model.onnx"), path, progress=reports.append)
+    assert reports[-1].done < 4 << 20
+
+
+def test_an_open_model_takes_no_arguments_of_open(mnist_external, path):
+    with onnxfs.open(mnist_external) as model, pytest.raises(TypeError, match="is open"):
+        onnxfs.save(model, path, cache=True)

@@ -4,18 +4,27 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from typing import IO, Protocol, TypeAlias
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import IO, TYPE_CHECKING, Protocol, TypeAlias, TypeGuard
 
 from onnxfs._base.meter import Meter, Progress
 from onnxfs._io.opener import Opener, Options
 from onnxfs._open.load import Request
+
+if TYPE_CHECKING:
+    import onnx_ir
 
 
 class ModelProto(Protocol):
     """An `onnx.ModelProto`, described so that onnx need not be installed."""
 
     def SerializeToString(self) -> bytes: ...  # noqa: N802
+
+
+class IrModel(Protocol):
+    """An `onnx_ir.Model`, described so that onnx-ir need not be installed."""
+
+    def graphs(self) -> Iterable[object]: ...
 
 
 class JavaScriptValue(Protocol):
@@ -29,7 +38,7 @@ PathOrUrl: TypeAlias = str | os.PathLike[str]
 FileSource: TypeAlias = (
     PathOrUrl | bytes | bytearray | memoryview | IO[bytes] | int | JavaScriptValue
 )
-ModelSource: TypeAlias = FileSource | ModelProto | Sequence[JavaScriptValue]
+ModelSource: TypeAlias = FileSource | ModelProto | IrModel | Sequence[JavaScriptValue]
 NamedFiles: TypeAlias = Mapping[str, FileSource] | Sequence[JavaScriptValue] | JavaScriptValue
 ProgressOption: TypeAlias = Callable[[Progress], object] | bool | None
 
@@ -52,11 +61,19 @@ def request(
         progress = ProgressBar()
     meter = Meter(progress or None)
     opener = Opener(meter, Options(headers, cache, file_system, single_pass))
+    if is_ir(source):
+        from onnxfs._interop.ir_import import ir_request
+
+        return ir_request(source, base, files, opener)
     if not is_proto(source):
         return Request(source, base, files, opener)
     from onnxfs._interop.proto_source import ProtoSource
 
     return Request(ProtoSource(source, meter), base, files, opener)
+
+
+def is_ir(value: object) -> TypeGuard[onnx_ir.Model]:
+    return isinstance(value, getattr(sys.modules.get("onnx_ir"), "Model", ()))
 
 
 def is_proto(value: object) -> bool:

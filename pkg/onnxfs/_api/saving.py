@@ -2,20 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from typing import Any, NamedTuple, TypeAlias
 
 from numpy.typing import ArrayLike
 
-from onnxfs._api.arguments import JavaScriptValue, ModelSource, PathOrUrl, is_proto, request
+from onnxfs._api.arguments import (
+    JavaScriptValue,
+    ModelSource,
+    PathOrUrl,
+    ProgressOption,
+    is_ir,
+    is_proto,
+    request,
+)
 from onnxfs._base.driver import T, run, run_async
+from onnxfs._base.memory import Array
 from onnxfs._base.messages import quote
 from onnxfs._model import Model
-from onnxfs._open.load import open_model
+from onnxfs._open.local_copy import open_copied
 from onnxfs._save.layout import Policy
 from onnxfs._save.outputs import BlobOutput, FolderOutput, Output
 from onnxfs._save.saving import save_model
 from onnxfs.errors import MissingDataError
+
+Replacement: TypeAlias = ArrayLike | Callable[[Array], ArrayLike]
+
+
+class _Opening(NamedTuple):
+    """The arguments of `open` that a save takes too."""
+
+    base: PathOrUrl | None
+    headers: Mapping[str, str] | None
+    cache: bool | PathOrUrl
+    progress: ProgressOption
 
 
 def save(
@@ -27,8 +48,14 @@ def save(
     align_threshold: int = 1 << 20,
     max_shard_size: int | None = None,
     embed: bool = False,
-    replace: Mapping[str, ArrayLike] | None = None,
+    data_name: str | None = None,
+    keep_references: bool = False,
+    replace: Mapping[str, Replacement] | None = None,
     directory: JavaScriptValue | None = None,
+    base: PathOrUrl | None = None,
+    headers: Mapping[str, str] | None = None,
+    cache: bool | PathOrUrl = False,
+    progress: ProgressOption = None,
 ) -> list[str]:
     """Write a model, and its weights to `<path>.data`. Returns the files, the model file first.
 
@@ -36,23 +63,42 @@ def save(
     is the whole old model or the whole new one, so it may be the model's own.
 
     Args:
-        model: A `Model`, an `onnx.ModelProto` of any size, or anything else that `open` takes.
+        model: A `Model`, an `onnx_ir.Model` or `onnx.ModelProto` of any size, or anything else
+            that `open` takes. A URL is fetched once, its model file through a temporary one.
         path: The model file. Missing folders are made.
         size_threshold: Tensors of at least this many bytes go to a data file, if they may.
         alignment: Tensors of more than `align_threshold` bytes start at a multiple of this.
         align_threshold: Tensors up to this size are only aligned for their element type.
         max_shard_size: The most bytes in a data file, unless one tensor has more. Default: 2 GB.
         embed: Write one file, with every tensor inside.
-        replace: New arrays by key of `Model.tensors`, each of its tensor's shape and dtype.
+        data_name: The name of the data file. Further ones get `_1`, `_2` and so on after it.
+        keep_references: Write only the model file. External tensors go on naming their data
+            files, which are left alone and need not be there.
+        replace: By key of `Model.tensors`, a new array of the tensor's shape and dtype, or a
+            function that makes one from the old. Each is called once, as its tensor is written.
         directory: In a browser, a `FileSystemDirectoryHandle` in which `path` is a name.
+        base: As for `open`, like `headers`, `cache` and `progress`. Not for a `Model`.
 
     Raises:
-        OSError: The files cannot be written, or `path` is protected or holds another model's data.
+        OSError: The files cannot be written, `path` is protected or holds another model's data,
+            or `data_name` is taken.
         LimitError: The model file would take 2 GiB or more.
         Error: Whatever `open` or `Model.read` would raise.
     """
-    policy = Policy.of(size_threshold, alignment, align_threshold, max_shard_size, embed)
-    return run(_save(model, FolderOutput(path, directory), policy, replace), "save_async")
+    policy = Policy.of(
+        size_threshold,
+        alignment,
+        align_threshold,
+        max_shard_size,
+        embed,
+        keep_references,
+        data_name,
+    )
+    opening = _Opening(base, headers, cache, progress)
+    return run(
+        _save(model, opening, FolderOutput(path, directory, data_name), policy, replace),
+        "save_async",
+    )
 
 
 async def save_async(
@@ -64,12 +110,29 @@ async def save_async(
     align_threshold: int = 1 << 20,
     max_shard_size: int | None = None,
     embed: bool = False,
-    replace: Mapping[str, ArrayLike] | None = None,
+    data_name: str | None = None,
+    keep_references: bool = False,
+    replace: Mapping[str, Replacement] | None = None,
     directory: JavaScriptValue | None = None,
+    base: PathOrUrl | None = None,
+    headers: Mapping[str, str] | None = None,
+    cache: bool | PathOrUrl = False,
+    progress: ProgressOption = None,
 ) -> list[str]:
     """`save`, to be awaited: write a model and its weights, and return the files."""
-    policy = Policy.of(size_threshold, alignment, align_threshold, max_shard_size, embed)
-    return await run_async(_save(model, FolderOutput(path, directory), policy, replace))
+    policy = Policy.of(
+        size_threshold,
+        alignment,
+        align_threshold,
+        max_shard_size,
+        embed,
+        keep_references,
+        data_name,
+    )
+    opening = _Opening(base, headers, cache, progress)
+    return await run_async(
+        _save(model, opening, FolderOutput(path, directory, data_name), policy, replace)
+    )
 
 
 def save_blobs(
@@ -81,7 +144,13 @@ def save_blobs(
     align_threshold: int = 1 << 20,
     max_shard_size: int | None = None,
     embed: bool = False,
-    replace: Mapping[str, ArrayLike] | None = None,
+    data_name: str | None = None,
+    keep_references: bool = False,
+    replace: Mapping[str, Replacement] | None = None,
+    base: PathOrUrl | None = None,
+    headers: Mapping[str, str] | None = None,
+    cache: bool | PathOrUrl = False,
+    progress: ProgressOption = None,
 ) -> dict[str, Any]:
     """In Pyodide, the files that `save` would write, as Blobs by name, outside Python's heap.
 
@@ -90,8 +159,19 @@ def save_blobs(
     Raises:
         UnsupportedError: This is not Pyodide.
     """
-    policy = Policy.of(size_threshold, alignment, align_threshold, max_shard_size, embed)
-    return run(_save(model, BlobOutput(name), policy, replace), "save_blobs_async")
+    policy = Policy.of(
+        size_threshold,
+        alignment,
+        align_threshold,
+        max_shard_size,
+        embed,
+        keep_references,
+        data_name,
+    )
+    opening = _Opening(base, headers, cache, progress)
+    return run(
+        _save(model, opening, BlobOutput(name, data_name), policy, replace), "save_blobs_async"
+    )
 
 
 async def save_blobs_async(
@@ -103,27 +183,59 @@ async def save_blobs_async(
     align_threshold: int = 1 << 20,
     max_shard_size: int | None = None,
     embed: bool = False,
-    replace: Mapping[str, ArrayLike] | None = None,
+    data_name: str | None = None,
+    keep_references: bool = False,
+    replace: Mapping[str, Replacement] | None = None,
+    base: PathOrUrl | None = None,
+    headers: Mapping[str, str] | None = None,
+    cache: bool | PathOrUrl = False,
+    progress: ProgressOption = None,
 ) -> dict[str, Any]:
     """`save_blobs`, to be awaited: the files that `save` would write, as Blobs by name."""
-    policy = Policy.of(size_threshold, alignment, align_threshold, max_shard_size, embed)
-    return await run_async(_save(model, BlobOutput(name), policy, replace))
+    policy = Policy.of(
+        size_threshold,
+        alignment,
+        align_threshold,
+        max_shard_size,
+        embed,
+        keep_references,
+        data_name,
+    )
+    opening = _Opening(base, headers, cache, progress)
+    return await run_async(_save(model, opening, BlobOutput(name, data_name), policy, replace))
 
 
 async def _save(
-    given: Model | ModelSource, output: Output[T], policy: Policy, replace: Mapping[str, Any] | None
+    given: Model | ModelSource,
+    opening: _Opening,
+    output: Output[T],
+    policy: Policy,
+    replace: Mapping[str, Any] | None,
 ) -> T:
+    async def save_opened(model: Model) -> T:
+        values = {model._record(key): new for key, new in (replace or {}).items()}
+        return await save_model(model._catalog, model._files, output, policy, values)
+
     if isinstance(given, Model):
-        values = {given._record(key): array for key, array in (replace or {}).items()}
-        return await save_model(given._catalog, given._files, output, policy, values)
-    with Model(*await open_model(request(given))) as model:
+        if any(opening):
+            raise TypeError("The model is open. Give base, headers, cache and progress to `open`.")
+        return await save_opened(given)
+    base, headers, cache, progress = opening
+    wanted = request(given, base, None, headers, cache, progress)
+    with ExitStack() as scopes:
+        scopes.enter_context(wanted.opener.meter.task())
+        if is_ir(given):
+            from onnxfs._interop.ir_import import invalidating_replaced
+
+            scopes.enter_context(invalidating_replaced(given))
+        model = scopes.enter_context(Model(*await open_copied(wanted)))
         try:
-            return await _save(model, output, policy, replace)
+            return await save_opened(model)
         except MissingDataError as error:
-            if not is_proto(given):
+            if not is_proto(given) or base is not None or not model.files:
                 raise
             raise error.reworded(
                 f"The ModelProto refers to {quote(model.files[0])}, but does not know where that "
-                "is. Save onnxfs.open(proto, base=...) instead, with the folder or URL that holds "
-                "the data."
+                "is. Give the folder or URL that holds the data as base=, or save "
+                "onnxfs.open(proto, base=...). To save without the data, pass keep_references=True."
             ) from error

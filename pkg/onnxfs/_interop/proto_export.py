@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from onnxfs._base.arena import Arena
 from onnxfs._base.limits import MAX_PROTOBUF, MIB
+from onnxfs._base.memory import allocate
 from onnxfs._base.messages import quote
 from onnxfs._base.optional import require
 from onnxfs._format.catalog import Catalog, Entry, Site
@@ -57,13 +58,9 @@ async def to_proto(catalog: Catalog, files: Files, *, weights: bool) -> Any:
     batches = list(_batches(bulky)) if weights else []
     sizes = [sum(map(size_of, structure)), *(batch[-1].stop for batch in batches)]
     buffer = Arena(max(sizes)).allocate(max(sizes))
-    proto = onnx.ModelProto()
     with files.model.meter.task(sum(sizes)):
         await assemble(sources, (structure, buffer))
-        try:
-            proto.MergeFromString(buffer[: sizes[0]])
-        except require("google.protobuf.message", "to_onnx").DecodeError as error:
-            raise FormatError(f"onnx cannot parse {quote(files.model.label)}: {error}") from None
+        proto = _parse(onnx, buffer[: sizes[0]], files)
         for batch in batches:
             chunks = (chunk for load in batch for chunk in load.field)
             await assemble(sources, (chunks, buffer))
@@ -79,6 +76,23 @@ async def to_proto(catalog: Catalog, files: Files, *, weights: bool) -> Any:
         if not weights:
             await _mark_references(proto, files, [e for e in bulky if not _is_inline(e)])
     return proto
+
+
+async def parse_edited(catalog: Catalog, files: Files, edits: list[Edit]) -> Any:
+    """The model file with these edits, and whatever values they leave in it."""
+    onnx = require("onnx", "to_ir")
+    structure = rewrite(catalog.outline, edits)
+    buffer = allocate(sum(map(size_of, structure)))
+    with files.model.meter.task(len(buffer)):
+        await assemble({None: files.model}, (structure, buffer))
+    return _parse(onnx, buffer, files)
+
+
+def _parse(onnx: Any, data: memoryview, files: Files) -> Any:
+    try:
+        return onnx.ModelProto.FromString(data)
+    except require("google.protobuf.message", "to_onnx").DecodeError as error:
+        raise FormatError(f"onnx cannot parse {quote(files.model.label)}: {error}") from None
 
 
 def _is_inline(entry: Entry) -> bool:

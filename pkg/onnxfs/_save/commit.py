@@ -10,6 +10,7 @@ which model is there. If the old model's data had the better names, a second rou
 
 The data is copied for that, as onnx refuses to load a file that has a second hard link. The save
 has succeeded after the first round, so whatever fails later only leaves work for the next save.
+Only a name that the caller chose has to be reached, or else the save raises.
 """
 
 from __future__ import annotations
@@ -18,15 +19,18 @@ import errno
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import closing, suppress
 from functools import partial
-from itertools import count
+from itertools import accumulate, count
 from typing import NamedTuple
 
 from onnxfs._base.messages import changed, quote
 from onnxfs._format.chunks import Chunk, Extract, size_of
+from onnxfs._format.records import Record
+from onnxfs._io.source import Source
 from onnxfs._read.files import Files
 from onnxfs._read.reader import Sources
 from onnxfs._save.destination import Destination
 from onnxfs._save.ownership import JOURNAL, Names, Survey, encode_journal, survey
+from onnxfs._save.references import check_present
 from onnxfs._save.write import write_file
 
 
@@ -38,6 +42,8 @@ class Contents(NamedTuple):
     """The model file, given the names of the shards."""
     sources: Sources
     saved: Files
+    kept: list[Record] | None
+    """With `keep_references`, the tensors that go on naming their old files."""
 
 
 class Commit:
@@ -63,9 +69,14 @@ class Commit:
     async def _save(self) -> Sequence[str]:
         names, contents = self._names, self._contents
         found = await survey(self._destination, names, contents.saved)
+        if contents.kept is not None:
+            await check_present(self._destination, names.model, contents.kept, contents.saved)
+            found = found._replace(owned=set(), leftovers=set(), journals=set())
         await self._check_replaceable(found)
         if await self._remove(found.leftovers):
             await self._remove(found.journals)
+        if names.data_name:
+            await self._check_chosen_names(found)
         data = await self._choose_names(found, reusable=())
         best = await self._choose_names(found, reusable=found.owned)
 
@@ -77,21 +88,44 @@ class Commit:
             staged.append(await self._stage(f"{index}.data", chunks, data_like))
         model = await self._stage("model", contents.model(data), model_like)
         if best != data:
-            best_model = await self._stage("best", contents.model(best), model_like)
+            best_model = await self._stage_again(model, data, best, model_like)
         await self._stage(JOURNAL, [encode_journal({*found.owned, *data, *best})], ())
         await self._switch(model, staged, data)
 
         if not await self._remove(found.owned):
-            return data
+            return self._settle_for(data, best, errno.EBUSY, "the old data is in use")
         if best != data:
             try:
                 await self._switch(best_model, await self._copy(data), best)
-            except OSError:
-                return data
+            except OSError as error:
+                return self._settle_for(data, best, error.errno, error.strerror)
             if not await self._remove(data):
                 return best
         self._temporary.add(self._journal)
         return best
+
+    def _settle_for(
+        self, data: Sequence[str], best: Sequence[str], number: int | None, reason: str | None
+    ) -> Sequence[str]:
+        if self._names.data_name and data != best:
+            raise OSError(
+                number or errno.EIO,
+                f"the new model is in place, but its data is {quote(data[0])} and could not "
+                f"become {quote(best[0])}: {reason}. Save it again",
+            )
+        return data
+
+    async def _check_chosen_names(self, found: Survey) -> None:
+        for name in self._names.data(len(self._contents.shards)):
+            if user := found.foreign.get(name):
+                problem = f"holds the data of {quote(user)}. Choose another data_name"
+            elif name not in found.owned and not await self._are_unused([name]):
+                problem = (
+                    "is there, and is not this model's. Remove it, or choose another data_name"
+                )
+            else:
+                continue
+            raise FileExistsError(errno.EEXIST, f"{quote(name)} {problem}")
 
     async def _check_replaceable(self, found: Survey) -> None:
         model = self._names.model
@@ -106,12 +140,13 @@ class Commit:
 
     async def _choose_names(self, found: Survey, reusable: Collection[str]) -> tuple[str, ...]:
         """The plainest names for the data that no other model names, and no other file has."""
-        variants = count()
+        variants, shards = count(), len(self._contents.shards)
+        data = self._names.data(shards)
         while True:
-            data = self._names.data(len(self._contents.shards), next(variants))
             needed = [name for name in data if name not in reusable]
             if found.foreign.keys().isdisjoint(data) and await self._are_unused(needed):
                 return tuple(data)
+            data = self._names.variant(shards, next(variants))
 
     async def _are_unused(self, names: Sequence[str]) -> bool:
         # Not from a listing, since the file system may ignore case.
@@ -128,12 +163,30 @@ class Commit:
         await write_file(sources or self._contents.sources, chunks, sink)
         return name
 
+    async def _stage_again(
+        self, staged: str, data: tuple[str, ...], best: tuple[str, ...], like: Sequence[str]
+    ) -> str:
+        """The model file with other names. Its values come from `staged`, so none is made twice."""
+        first = self._contents.model(data)
+        starts = accumulate(map(size_of, first), initial=0)
+        values = (
+            Extract(None, start, size_of(chunk))
+            for chunk, start in zip(first, starts, strict=False)
+            if not isinstance(chunk, bytes)
+        )
+        chunks = [c if isinstance(c, bytes) else next(values) for c in self._contents.model(best)]
+        with closing(await self._open(staged)) as source:
+            return await self._stage("best", list(chunks), like, {None: source})
+
+    async def _open(self, name: str) -> Source:
+        if (source := await self._destination.open(name)) is None:
+            raise changed(name)
+        return source
+
     async def _copy(self, names: Sequence[str]) -> list[str]:
         copies = []
         for index, name in enumerate(names):
-            if (source := await self._destination.open(name)) is None:
-                raise changed(name)
-            with closing(source):
+            with closing(await self._open(name)) as source:
                 whole = Extract(None, 0, source.size)
                 copies.append(await self._stage(f"{index}.copy", [whole], [name], {None: source}))
         return copies

@@ -17,6 +17,7 @@ from onnxfs._format.rewrite import Edit, inline, rewrite
 from onnxfs._format.schema import TensorTag
 from onnxfs._format.shape_inputs import must_stay_inline
 from onnxfs._format.wire import SPAN
+from onnxfs._save.references import is_reference
 from onnxfs.errors import LimitError, UnsupportedError
 
 _DEFAULT_SHARD_SIZE = 2_000_000_000
@@ -34,6 +35,7 @@ class Policy(NamedTuple):
     align_threshold: int
     max_shard_size: int
     embed: bool
+    keep_references: bool
 
     @classmethod
     def of(
@@ -43,10 +45,16 @@ class Policy(NamedTuple):
         align_threshold: int,
         max_shard_size: int | None,
         embed: bool,
+        keep_references: bool,
+        data_name: str | None,
     ) -> Policy:
         """From the caller's arguments, which are checked."""
-        if embed and max_shard_size is not None:
-            raise ValueError("embed=True writes one file, so it cannot go with max_shard_size.")
+        if embed and keep_references:
+            raise ValueError("embed=True leaves no references, so it cannot go with keeping them.")
+        for option, value in (("max_shard_size", max_shard_size), ("data_name", data_name)):
+            if (embed or keep_references) and value is not None:
+                one_file = "embed" if embed else "keep_references"
+                raise ValueError(f"{one_file}=True writes one file, so it cannot go with {option}.")
         shard_size = _DEFAULT_SHARD_SIZE if max_shard_size is None else max_shard_size
         return cls(
             _byte_count("size_threshold", size_threshold, least=0),
@@ -54,6 +62,7 @@ class Policy(NamedTuple):
             _byte_count("align_threshold", align_threshold, least=0),
             _byte_count("max_shard_size", shard_size, least=1),
             embed,
+            keep_references,
         )
 
 
@@ -70,11 +79,13 @@ class Layout:
     """The contents of the data files, and of a model file that can call them by any names."""
 
     def __init__(
-        self, catalog: Catalog, policy: Policy, replacements: Mapping[Record, memoryview]
+        self, catalog: Catalog, policy: Policy, replacements: Mapping[Record, Chunk]
     ) -> None:
         self.shards: list[list[Chunk]] = []
         self.needed: list[Record] = []
         """The tensors and blobs whose values are read."""
+        self.kept: list[Record] = []
+        """The tensors whose references stay as they are."""
         self._catalog = catalog
         self._policy = policy
         self._inline: list[Edit] = []
@@ -83,13 +94,16 @@ class Layout:
         self._end = 0
         self._zeros = memoryview(b"")
         large = [e for e in catalog.entries if e.record.nbytes >= max(policy.size_threshold, 1)]
-        large = [] if policy.embed else large
+        large = [] if policy.embed or policy.keep_references else large
         movable = {entry.record for entry in large} - must_stay_inline(catalog, large)
         for entry in catalog.entries:
             record = entry.record
             new = replacements.get(record)
             if new is None:
                 if record.location is None and _is_opaque(record):
+                    continue
+                if policy.keep_references and is_reference(record):
+                    self.kept.append(record)
                     continue
                 self.needed.append(record)
             if record in movable:
@@ -106,6 +120,7 @@ class Layout:
         chunks = rewrite(self._catalog.outline, [*self._inline, *references])
         if (size := sum(map(size_of, chunks))) > MAX_PROTOBUF:
             remedy = "Leave out embed=True" if self._policy.embed else "Lower size_threshold"
+            remedy = "Leave out keep_references=True" if self._policy.keep_references else remedy
             raise LimitError(
                 f"The model file would take {size:,} bytes, and protobuf reads less than 2 GiB. "
                 f"{remedy}, so that its tensors go to data files."

@@ -37,7 +37,9 @@ class Output(Protocol[Result_co]):
 class FolderOutput:
     """A path, or a name in a directory handle. Writing gives the paths of the files."""
 
-    def __init__(self, given: str | os.PathLike[str], directory: Any) -> None:
+    def __init__(
+        self, given: str | os.PathLike[str], directory: Any, data_name: str | None
+    ) -> None:
         self._path = path = paths.to_write(os.fsdecode(given))
         if "://" in path:
             raise UnsupportedError(
@@ -48,7 +50,7 @@ class FolderOutput:
             example = quote(os.path.join(path, "model.onnx"))
             raise ValueError(f"{quote(path)} is a folder. Name the file, such as {example}.")
         self._folder, self._destination = folder, _destination(directory, folder, name)
-        self.names = _names(name)
+        self.names = _names(name, data_name)
 
     async def write(self, contents: Contents) -> list[str]:
         try:
@@ -64,13 +66,13 @@ class FolderOutput:
 class BlobOutput:
     """Writing gives a Blob for each file, by name."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, data_name: str | None) -> None:
         if not platform.IN_EMSCRIPTEN:
             raise UnsupportedError(
                 "Blobs exist only in Pyodide. Use onnxfs.save(model, path) here."
             )
         platform.require_javascript("Saving to Blobs")
-        self.names = _names(name)
+        self.names = _names(name, data_name)
 
     async def write(self, contents: Contents) -> dict[str, Any]:
         from onnxfs._save.browser_destination import BlobSink
@@ -86,14 +88,27 @@ class BlobOutput:
         return js_blobs
 
 
-def _names(name: str) -> Names:
-    # The data's location is made from the name, and has to mean the same on every system.
-    if name in ("", ".", "..") or any(mark in name for mark in "/\\\0") or name[1:2] == ":":
+def _names(name: str, data_name: str | None) -> Names:
+    if not _is_file_name(name):
         raise ValueError(f"{quote(name)} cannot name a model file. Use a name like 'model.onnx'.")
     for ending, reason in _OTHER_FORMATS.items():
         if name.lower().endswith(ending):
             raise ValueError(f"{quote(name)} cannot name a binary model: {reason}. Use '.onnx'.")
-    return Names(name)
+    if data_name is None:
+        return Names(name)
+    data_name = os.fsdecode(data_name)
+    is_the_models = Names(name, data_name.casefold()).is_chosen(name.casefold())
+    if not _is_file_name(data_name) or data_name.startswith(".") or is_the_models:
+        raise ValueError(
+            f"{quote(data_name)} cannot name the data: it lies beside the model file, under a name "
+            f"of its own that is not hidden. Use a name like {quote(name.lstrip('.') + '_data')}."
+        )
+    return Names(name, data_name)
+
+
+def _is_file_name(name: str) -> bool:
+    """Locations are made from these names, and have to mean the same on every system."""
+    return not (name in ("", ".", "..") or any(c in name for c in "/\\\0") or name[1:2] == ":")
 
 
 def _destination(directory: Any, folder: str, name: str) -> Destination:

@@ -1,7 +1,8 @@
 """Which files in a destination belong to the model being replaced, and which to others.
 
-A model owns a file if it refers to it, the file is named after it, and no other model refers to it.
-A location cannot lead upwards, so those others lie in the same folder or in one above it.
+A model owns a file if it refers to it, the file is named after it or by `data_name=`, and no other
+model refers to it. A location cannot lead upwards, so those others lie in the same folder or in
+one above it.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ from typing import NamedTuple
 from zlib import crc32
 
 from onnxfs._base.limits import MIB
+from onnxfs._format.records import Record
 from onnxfs._io.location import tidy
 from onnxfs._open.scan import scan_local
 from onnxfs._read.files import Files
@@ -31,8 +33,9 @@ _SCRATCH_PREFIX = ".onnxfs-"
 class Names:
     """What the files of one model are called."""
 
-    def __init__(self, model: str) -> None:
+    def __init__(self, model: str, data_name: str | None = None) -> None:
         self.model = model
+        self.data_name = data_name
         stem, self._suffix = os.path.splitext(model)
         # A location may not name a hidden file.
         self._stem = f"_{stem}" if stem.startswith(".") else stem
@@ -42,8 +45,14 @@ class Names:
         # Ours and onnx-ir's, and Optimum's `model.onnx_data`.
         self._data = re.compile(rf"({stems})(-\d+-of-\d+)?{suffix}(\.\d+)?[._]data(_\d+)?")
 
-    def data(self, count: int, variant: int = 0) -> list[str]:
-        """The names of `count` data files. A variant avoids names that are taken."""
+    def data(self, count: int) -> list[str]:
+        """The names that `count` data files should have."""
+        if (name := self.data_name) is None:
+            return self.variant(count, 0)
+        return [f"{name}_{index}" if index else name for index in range(count)]
+
+    def variant(self, count: int, variant: int) -> list[str]:
+        """Names after the model's. A higher variant avoids those that are taken."""
         ending = f"{self._suffix}.{variant}.data" if variant else f"{self._suffix}.data"
         if count == 1:
             return [self._stem + ending]
@@ -58,7 +67,12 @@ class Names:
 
     def is_ours(self, name: str) -> bool:
         """Whether a file is named as this model's data. Other names are often shared."""
-        return self.is_scratch(name) or bool(self._data.fullmatch(name))
+        return self.is_scratch(name) or bool(self._data.fullmatch(name)) or self.is_chosen(name)
+
+    def is_chosen(self, name: str) -> bool:
+        """Whether `data_name` gives a file this name."""
+        chosen = self.data_name
+        return chosen is not None and bool(re.fullmatch(rf"{re.escape(chosen)}(_\d+)?", name))
 
 
 class Survey(NamedTuple):
@@ -77,13 +91,13 @@ class Survey(NamedTuple):
 
 
 async def survey(destination: Destination, names: Names, saved: Files) -> Survey:
-    """Other models are only looked for when there is a file that the save would touch."""
+    """Other models are only looked for when the save could touch a file or a name of theirs."""
     present = set(await destination.names())
     old_data = await _data_of(destination, names.model)
     used = {name for path in old_data for name in destination.names_at(path)}
     foreign = dict.fromkeys(_input_files(destination, names, saved, used), saved.name)
     abandoned = set(filter(names.is_scratch, present))
-    if abandoned or await destination.kind(names.model) == "file":
+    if abandoned or names.data_name or await destination.kind(names.model) == "file":
         foreign |= await _used_by_others(destination, names)
     journals = {name for name in abandoned if name.endswith(JOURNAL)}
     for journal in journals:
@@ -127,16 +141,20 @@ async def _read_journal(destination: Destination, name: str) -> list[str]:
     return []
 
 
-async def _data_of(destination: Destination, model: str) -> list[str]:
-    """The paths that a model refers to, from the destination. What is no model has none."""
+async def external_records(destination: Destination, model: str) -> list[Record]:
+    """The external tensors of a model in the destination. What is no model has none."""
     if source := await destination.open(model):
         with closing(source), suppress(FormatError, LimitError):
-            records = (await scan_local(source)).external_records()
-            paths = {tidy(location or "") for location in {r.location for r in records}}
-            return [
-                posixpath.join(posixpath.dirname(model), path)
-                for path in sorted(paths)
-                # On Windows, merely looking at a network path sends the user's login to its host.
-                if not path.startswith(("//", "/??/")) and "\0" not in path
-            ]
+            return (await scan_local(source)).external_records()
     return []
+
+
+async def _data_of(destination: Destination, model: str) -> list[str]:
+    """The paths that a model refers to, from the destination."""
+    locations = {record.location for record in await external_records(destination, model)}
+    return [
+        posixpath.join(posixpath.dirname(model), path)
+        for path in sorted({tidy(location or "") for location in locations})
+        # On Windows, merely looking at a network path sends the user's login to its host.
+        if not path.startswith(("//", "/??/")) and "\0" not in path
+    ]
