@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import closing
 
 from onnxfs._api.arguments import ModelSource, NamedFiles, PathOrUrl, ProgressOption, request
 from onnxfs._base.driver import run, run_async
 from onnxfs._io.cache.cache import open_cache
+from onnxfs._io.cache.inventory import CachedModel, drop_model, list_models
 from onnxfs._open.fill_cache import fill_cache
 
 
@@ -49,18 +51,53 @@ async def prefetch_async(
     await run_async(fill_cache(wanted))
 
 
-def clear_cache(cache: bool | PathOrUrl = True) -> None:
-    """Remove all that `cache=True`, or `cache=` this folder, has kept. It makes no request.
+def cached(cache: bool | PathOrUrl = True) -> list[CachedModel]:
+    """Each version of a model that is held, the most recently used first. It makes no request.
+
+    To tell whether a model is whole, it reads the model's structure from the cache.
 
     Raises:
         OSError: The browser's Cache Storage cannot be used from here.
     """
-    run(open_cache(cache).clear(), "clear_cache_async")
+    return run(list_models(open_cache(cache)), "cached_async")
 
 
-async def clear_cache_async(cache: bool | PathOrUrl = True) -> None:
-    """`clear_cache`, to be awaited: remove all that the cache has kept."""
-    await run_async(open_cache(cache).clear())
+async def cached_async(cache: bool | PathOrUrl = True) -> list[CachedModel]:
+    """`cached`, to be awaited: each version of a model that is held."""
+    return await run_async(list_models(open_cache(cache)))
+
+
+def clear_cache(cache: bool | PathOrUrl = True, source: PathOrUrl | None = None) -> None:
+    """Remove what `cache=True`, or `cache=` this folder, has kept. It makes no request.
+
+    Args:
+        cache: The user's cache, or this folder.
+        source: Only the model at this URL or `hf://` name: each of its versions, with the data
+            files that no other model uses. One that is not held is no error.
+
+    Raises:
+        ValueError: `cache` is a URL, or `source` is a local file.
+        OSError: The browser's Cache Storage cannot be used from here.
+    """
+    run(_clear(cache, source), "clear_cache_async")
+
+
+async def clear_cache_async(
+    cache: bool | PathOrUrl = True, source: PathOrUrl | None = None
+) -> None:
+    """`clear_cache`, to be awaited: remove all that the cache has kept, or one model."""
+    await run_async(_clear(cache, source))
+
+
+async def _clear(cache: bool | PathOrUrl, source: PathOrUrl | None) -> None:
+    if "://" in str(cache):
+        raise ValueError("The first argument is the cache's folder. Name a model with source=.")
+    if source is None:
+        return await open_cache(cache).clear()
+    with closing(request(source, cache=cache or True).opener) as opener:
+        if (origin := opener.origin_of(source)) is None:
+            raise ValueError("source= takes a URL or an hf:// name. Local files are never cached.")
+    return await drop_model(open_cache(cache), origin.label, origin.selectors.query)
 
 
 def _required(cache: bool | PathOrUrl) -> bool | PathOrUrl:

@@ -22,6 +22,7 @@ from onnxfs.errors import FormatError, MissingDataError, UnsupportedError
 if TYPE_CHECKING:
     from onnxfs._io.disk.opener import DiskOpener
     from onnxfs._io.remote.opener import RemoteOpener
+    from onnxfs._io.remote.origin import Origin
 
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+::)*[A-Za-z][A-Za-z0-9+.-]+://|blob:")
 
@@ -41,18 +42,10 @@ class Opener:
 
     async def model(self, given: Any, files: Table) -> Place:
         """The model file. A name is looked up among mounted files first."""
-        if isinstance(given, (str, os.PathLike)):
-            return await self._named_model(given, files)
-        if not (platform.is_foreign(given) or (platform.IN_EMSCRIPTEN and isinstance(given, list))):
-            return await self.file(given)
-        platform.require_javascript("Opening a list of Files")
-        from onnxfs._io.browser.values import is_selection, name_of
-
-        if is_selection(given):
-            selection = await mounts.table_of(given)
-            return await self._model_in(selection, _only_model(selection))
-        prefix = posixpath.dirname(await name_of(given, files))
-        return (await self.file(given))._replace(prefix=prefix)
+        place = await self._model(given, files)
+        if (remote := place.source.remote) and remote.visit:
+            remote.visit.model = remote.host
+        return place
 
     async def whole_file(self, given: Any, files: Table) -> Place:
         """In place of `model`, for any one file that will be read whole."""
@@ -78,6 +71,12 @@ class Opener:
             return self._local().held(given, label)
         return Place.alone(source)
 
+    def origin_of(self, given: str | os.PathLike[str]) -> Origin | None:
+        """The remote file that a name stands for, not yet asked for. None if it is local."""
+        name = self._resolve(given)
+        remote = self._remote().file(name).source.remote if _URL.match(name) else None
+        return remote.origin if remote else None
+
     def directory(self, base: str | os.PathLike[str]) -> Directory:
         """The place that `base=` names."""
         if not isinstance(base, (str, os.PathLike)):
@@ -90,6 +89,20 @@ class Opener:
     def close(self) -> None:
         if self._network:
             self._network.close()
+
+    async def _model(self, given: Any, files: Table) -> Place:
+        if isinstance(given, (str, os.PathLike)):
+            return await self._named_model(given, files)
+        if not (platform.is_foreign(given) or (platform.IN_EMSCRIPTEN and isinstance(given, list))):
+            return await self.file(given)
+        platform.require_javascript("Opening a list of Files")
+        from onnxfs._io.browser.values import is_selection, name_of
+
+        if is_selection(given):
+            selection = await mounts.table_of(given)
+            return await self._model_in(selection, _only_model(selection))
+        prefix = posixpath.dirname(await name_of(given, files))
+        return (await self.file(given))._replace(prefix=prefix)
 
     async def _named_model(self, given: str | os.PathLike[str], files: Table) -> Place:
         name = mounts.key(given)

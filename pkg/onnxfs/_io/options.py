@@ -17,3 +17,5 @@ class Options(NamedTuple):
     """Whether each file will be read once, front to back."""
     whole_file: bool = False
     """Whether the file is wanted whole, and need not be a model."""
+    every_tensor: bool = False
+    """Whether the tensors of attributes and subgraphs are needed too, as a session needs them."""

@@ -5,41 +5,37 @@ from __future__ import annotations
 from contextlib import closing
 
 from onnxfs._base.limits import MAX_PROTOBUF
-from onnxfs._base.messages import invalid_model, quote
-from onnxfs._io import mounts
+from onnxfs._base.messages import quote
+from onnxfs._format.catalog import Catalog
 from onnxfs._io.remote.source import RemoteSource
-from onnxfs._open.load import Request
+from onnxfs._open.load import Request, open_with
 from onnxfs._open.prefetch.prefetcher import scan_remote
-from onnxfs._open.scan import guard_download, scan_local
-from onnxfs._read.files import Files
+from onnxfs._open.scan import guard_download
 from onnxfs._read.reader import confirmed_sources
-from onnxfs.errors import Error, UnsupportedError
+from onnxfs.errors import UnsupportedError
 
 
 async def fill_cache(request: Request) -> None:
     """Fetch what the cache lacks of each remote file. The model file is scanned from the cache."""
-    opener = request.opener
-    with opener.meter.task():
-        table = await mounts.table_of(request.files)
-        with closing(Files(await opener.model(request.source, table), opener, table)) as files:
-            if model := files.model.remote:
-                model.origin.guard = guard_download
-                await model.pin()
-                if model.size <= MAX_PROTOBUF:  # Or else the scan says what is wrong with it.
-                    await _fill([model])
-            catalog = await (scan_remote(model) if model else scan_local(files.model))
-            try:
-                external = catalog.external_records()
-            except Error as error:
-                raise invalid_model(files.model.label, error) from None
-            base = None if request.base is None else opener.directory(request.base)
-            await files.attach(external, base)
-            sources = (await confirmed_sources(files, external)).values()
+    with request.opener.meter.task():
+        catalog, files = await open_with(request, _fill_and_scan)
+        with closing(files):
+            sources = (await confirmed_sources(files, catalog.external_records())).values()
             remote = list(dict.fromkeys(source.remote for source in sources if source.remote))
             await _fill(remote)
             # To make room for one file, the cache may have dropped another.
             for source in remote:
                 await _require_whole(source)
+            if remote and remote[0].visit and not await remote[0].visit.is_recorded():
+                raise OSError("The cache cannot be written to, so it would not find the model.")
+
+
+async def _fill_and_scan(model: RemoteSource) -> Catalog:
+    model.origin.guard = guard_download
+    await model.pin()
+    if model.size <= MAX_PROTOBUF:  # Or else the scan says what is wrong with it.
+        await _fill([model])
+    return await scan_remote(model)
 
 
 async def _fill(sources: list[RemoteSource]) -> None:

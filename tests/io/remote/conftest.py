@@ -7,7 +7,8 @@ from tests.io.remote.models import publish, weights
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch):
     monkeypatch.setattr(RetryPolicy, "FIRST_WAIT", 0.001)
-    for name in ("HF_TOKEN", "HF_ENDPOINT", "ONNXFS_TIMEOUT", "ONNXFS_CACHE_BYTES"):
+    hub = ("HF_TOKEN", "HF_ENDPOINT", "HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE")
+    for name in (*hub, "ONNXFS_TIMEOUT", "ONNXFS_CACHE_BYTES"):
         monkeypatch.delenv(name, raising=False)
 
 

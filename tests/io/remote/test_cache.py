@@ -246,3 +246,5 @@ def test_an_entry_of_the_first_release(serve, tmp_path, cache, single, vary, is_
     (group / f"0-{len(data)}-{crc32(data):08x}").write_bytes(data)
     load(url, single, cache=cache)
     assert (site.bytes_sent == 1) == is_served
+    site.configure(cut={"times": None})
+    load(url, single, cache=cache)

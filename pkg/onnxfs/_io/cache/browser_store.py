@@ -37,6 +37,13 @@ class BrowserStore:
 
         return await _step(open_group)
 
+    async def names(self, group: str) -> list[str]:
+        async def names() -> list[str]:
+            title = _PREFIX + group
+            return await _names(await js.caches.open(title)) if await js.caches.has(title) else []
+
+        return await _step(names)
+
     async def get(self, group: str, name: str) -> bytes | memoryview:
         async def get() -> bytes | memoryview:
             js_response = await js.caches.match(_KEY + name, cacheName=_PREFIX + group)

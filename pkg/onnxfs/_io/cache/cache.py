@@ -11,7 +11,6 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from hashlib import sha256
 from typing import Any, TypeAlias
 from zlib import crc32
 
@@ -22,7 +21,7 @@ from onnxfs._base.ranges import Piece, Span, cut, extent, runs
 from onnxfs._base.settings import positive_setting
 from onnxfs._base.waiting import JobLock, together
 from onnxfs._io.cache.folder_store import FolderStore
-from onnxfs._io.cache.store import Store
+from onnxfs._io.cache.store import Store, digest
 from onnxfs._io.range_store import RangeStore
 
 CacheSetting: TypeAlias = bool | str | os.PathLike[str]
@@ -47,7 +46,12 @@ def _default_store() -> Store:
 
         return FolderStore(user_cache_dir("onnxfs"))
     if runtime not in ("page", "worker"):
-        return FolderStore("~/.cache/onnxfs")
+        folder = os.path.expanduser("~/.cache/onnxfs")
+        if runtime == "node" and platform.has_file_system():
+            from onnxfs._io.cache.node_folder import mount_user_cache
+
+            mount_user_cache(folder)
+        return FolderStore(folder)
     from onnxfs._io.cache.browser_store import BrowserStore
 
     return BrowserStore()
@@ -67,11 +71,17 @@ class Cache:
     def __reduce__(self) -> tuple[Any, ...]:
         return open_cache, (self._setting,)
 
-    async def file(self, version: str) -> CachedFile:
-        group = _digest(version)
+    async def file(self, group: str) -> CachedFile:
         names: list[str] = []
         with suppress(OSError):
             names = await self.store.open_group(group)
+        return CachedFile(self, group, names)
+
+    async def look_at(self, group: str) -> CachedFile:
+        """`file`, without putting off its eviction."""
+        names: list[str] = []
+        with suppress(OSError):
+            names = await self.store.names(group)
         return CachedFile(self, group, names)
 
     async def clear(self) -> None:
@@ -93,7 +103,7 @@ class Cache:
     async def _evict(self, size: int, group: str) -> int:
         """Free `size` bytes at the cost of other groups, if it can be done. Gives what is free."""
         groups = sorted(await self.store.groups())
-        sizes = {stored.group: _size_of(stored.names) for stored in groups}
+        sizes = {stored.group: held_bytes(stored.names) for stored in groups}
         free = self._bound - sum(sizes.values())
         if sizes.get(group, 0) + size <= self._bound:
             for stored in groups:
@@ -111,7 +121,7 @@ class CachedFile(RangeStore):
     def __init__(self, cache: Cache, group: str, names: list[str]) -> None:
         super().__init__()
         self._cache = cache
-        self._group = group
+        self.group = group
         self._names = set(names)
         self._checksums = dict(_entries(names))
         self._latest: tuple[Span, memoryview] | None = None
@@ -138,26 +148,23 @@ class CachedFile(RangeStore):
 
     async def is_whole(self, size: int) -> bool:
         """Whether the store holds every byte by now."""
-        names: list[str] = []
-        with suppress(OSError):
-            names = await self._cache.store.open_group(self._group)
-        return not CachedFile(self._cache, self._group, names).lacking(0, size)
+        return not (await self._cache.look_at(self.group)).lacking(0, size)
 
     def has_note(self, text: str) -> bool:
-        return _digest(text) in self._names
+        return digest(text) in self._names
 
     async def add_note(self, text: str) -> None:
         with suppress(OSError):
-            await self._cache.store.put(self._group, _digest(text), b"")
-            self._names.add(_digest(text))
+            await self._cache.store.put(self.group, digest(text), b"")
+            self._names.add(digest(text))
 
     async def _keep_entry(self, run: list[Piece]) -> None:
         span = start, stop = extent(run)
         try:
-            if not self.is_full and await self._cache.make_room(stop - start, self._group):
+            if not self.is_full and await self._cache.make_room(stop - start, self.group):
                 data = b"".join(t if isinstance(t, memoryview) else bytes(t) for _, t in run)
                 checksum = f"{crc32(data):08x}"
-                await self._cache.store.put(self._group, f"{start}-{stop}-{checksum}", data)
+                await self._cache.store.put(self.group, f"{start}-{stop}-{checksum}", data)
                 self._checksums[span] = checksum
                 self._remember(span)
                 return
@@ -172,17 +179,13 @@ class CachedFile(RangeStore):
         checksum = self._checksums[span]
         name = f"{span[0]}-{span[1]}-{checksum}"
         with suppress(OSError):
-            data = await self._cache.store.get(self._group, name)
+            data = await self._cache.store.get(self.group, name)
             if len(data) == span[1] - span[0] and f"{crc32(data):08x}" == checksum:
                 self._latest = span, memoryview(data)
                 return memoryview(data)
             # Left in place, it would hide the smaller entries that replace it.
-            await self._cache.store.discard(self._group, name)
+            await self._cache.store.discard(self.group, name)
         return None
-
-
-def _digest(text: str) -> str:
-    return sha256(text.encode()).hexdigest()[:32]
 
 
 def _entries(names: list[str]) -> Iterator[tuple[Span, str]]:
@@ -191,5 +194,5 @@ def _entries(names: list[str]) -> Iterator[tuple[Span, str]]:
             yield (int(match[1]), int(match[2])), match[3]
 
 
-def _size_of(names: list[str]) -> int:
+def held_bytes(names: list[str]) -> int:
     return sum(stop - start for (start, stop), _ in _entries(names))

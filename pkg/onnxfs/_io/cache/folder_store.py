@@ -24,6 +24,9 @@ class FolderStore:
             os.utime(self._root / group)
         return names
 
+    async def names(self, group: str) -> list[str]:
+        return os.listdir(self._root / group)
+
     async def get(self, group: str, name: str) -> bytes | memoryview:
         return (self._root / group / name).read_bytes()
 

@@ -1,5 +1,6 @@
 """The contract of the places where the cache can be kept."""
 
+from hashlib import sha256
 from typing import NamedTuple, Protocol
 
 LAYOUT = "v1"
@@ -20,6 +21,9 @@ class Store(Protocol):
     async def open_group(self, group: str) -> list[str]:
         """The names in a group, which counts as using it."""
 
+    async def names(self, group: str) -> list[str]:
+        """The same, without counting as a use."""
+
     async def get(self, group: str, name: str) -> bytes | memoryview: ...
 
     async def put(self, group: str, name: str, data: bytes | memoryview) -> None:
@@ -30,3 +34,8 @@ class Store(Protocol):
     async def groups(self) -> list[Stored]: ...
 
     async def remove(self, group: str) -> None: ...
+
+
+def digest(text: str) -> str:
+    """A name for something that may hold a secret."""
+    return sha256(text.encode(errors="surrogatepass")).hexdigest()[:32]

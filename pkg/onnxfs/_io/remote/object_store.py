@@ -17,8 +17,8 @@ from onnxfs._base.ranges import Piece, cut, extent, runs
 from onnxfs._base.waiting import together
 from onnxfs._io.remote.http.address import refuse_encoded_escape
 from onnxfs._io.remote.link import Link
+from onnxfs._io.remote.origin import Origin, OutageError, Selectors
 from onnxfs._io.remote.pickling import PickleGuard
-from onnxfs._io.remote.source import Origin
 from onnxfs.errors import (
     ContainmentError,
     Error,
@@ -29,6 +29,9 @@ from onnxfs.errors import (
 
 _STEP = 8 * MIB
 _VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "LastModified", "updated", "created", "CRC")
+_OUTAGE = re.compile(r"Connect(ion|or)Error|Timeout")
+"""Each store's client has errors of its own, which have only their names in common."""
+
 _LOGIN = re.compile(r"\b(?!abfss?:)\w+://[^/]*@")
 """In Azure's URLs, what stands before the `@` is a container."""
 
@@ -70,6 +73,7 @@ class StoreSource(Origin):
         has_login = bool(_LOGIN.search(url))
         self._pickle_guard = PickleGuard.of(self.label, has_login=has_login, query=query)
         self._identity: tuple[str, ...] | None = None
+        self._is_impatient = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         pin = {"size": self.size, "_identity": self._identity}
@@ -82,6 +86,13 @@ class StoreSource(Origin):
     @property
     def version(self) -> str | None:
         return repr((self._url, self.size, self._identity)) if self._identity else None
+
+    @property
+    def selectors(self) -> Selectors:
+        return Selectors("" if self._url == self.label else self._url)
+
+    def set_impatient(self, is_impatient: bool) -> None:
+        self._is_impatient = is_impatient
 
     async def open_stream(self, start: int, stop: int | None) -> None:
         None if self.pinned else await self.confirm()
@@ -146,7 +157,8 @@ class StoreSource(Origin):
     def _translate(self, error: Exception) -> Error:
         """Without the store's own words, which may quote a secret."""
         if not isinstance(error, FileNotFoundError):
-            return TransportError(
+            is_down = any(_OUTAGE.search(kind.__name__) for kind in type(error).__mro__)
+            return (OutageError if is_down and self._is_impatient else TransportError)(
                 f"{quote(self.label)} failed ({type(error).__name__}). "
                 "Check the store's credentials and endpoint."
             )

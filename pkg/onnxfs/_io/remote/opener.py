@@ -18,6 +18,7 @@ from onnxfs._io.source import Source
 
 if TYPE_CHECKING:
     from onnxfs._io.cache.cache import Cache
+    from onnxfs._io.remote.visit import Visit
 
 
 class RemoteOpener:
@@ -25,7 +26,7 @@ class RemoteOpener:
 
     def __init__(self, meter: Meter, options: Options) -> None:
         self._meter = meter
-        self._cache_setting = options.cache
+        self._options = options
         # With a cache, each file is first asked for its version, which is a pass of its own.
         single_pass = options.single_pass and not options.cache
         self._client = Client(meter, options.headers or {}, single_pass=single_pass)
@@ -56,25 +57,38 @@ class RemoteOpener:
 
     @cached_property
     def _cache(self) -> Cache | None:
-        if not self._cache_setting:
+        if not self._options.cache:
             return None
         from onnxfs._io.cache.cache import open_cache
 
-        return open_cache(self._cache_setting)
+        return open_cache(self._options.cache)
 
-    def _from_http(self, address: Address) -> Source:
-        return RemoteSource(HttpSource(address, self._client), self._cache)
+    @cached_property
+    def _visit(self) -> Visit | None:
+        if not self._cache:
+            return None
+        from onnxfs._io.remote.visit import Visit
 
-    def _from_store(self, url: str) -> Source:
+        return Visit(self._cache, self._options)
+
+    def _from_http(self, address: Address, path: str = "") -> Source:
+        if not self._cache:
+            return RemoteSource(HttpSource(address, self._client), None)
+        from onnxfs._io.remote.http.cacheable import CacheableHttpSource
+
+        origin = CacheableHttpSource(address, self._client)
+        return RemoteSource(origin, self._cache, self._visit, path)
+
+    def _from_store(self, url: str, path: str = "") -> Source:
         from onnxfs._io.remote.object_store import StoreSource
 
-        return RemoteSource(StoreSource(url, self._meter), self._cache)
+        return RemoteSource(StoreSource(url, self._meter), self._cache, self._visit, path)
 
 
 class _UrlDirectory(Directory):
-    def __init__(self, open_url: Callable[[Any], Source], join: Callable[[str], Any]) -> None:
+    def __init__(self, open_url: Callable[[Any, str], Source], join: Callable[[str], Any]) -> None:
         self._open_url = open_url
         self._join = join
 
     async def open(self, path: str) -> Source:
-        return self._open_url(self._join(path))
+        return self._open_url(self._join(path), path)

@@ -2,59 +2,24 @@
 
 from __future__ import annotations
 
-from abc import abstractmethod
-from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 from onnxfs._base.limits import MIB
 from onnxfs._base.memory import allocate
 from onnxfs._base.platform import CONNECTIONS
 from onnxfs._base.ranges import Piece, Span, union
+from onnxfs._base.waiting import JobLock
 from onnxfs._io.range_store import RangeStore, ReadAheadBuffer
-from onnxfs._io.remote.link import Link
+from onnxfs._io.remote.origin import Origin as Origin
 from onnxfs._io.source import Source
 
 if TYPE_CHECKING:
     from onnxfs._io.cache.cache import Cache, CachedFile
-
-Guard: TypeAlias = Callable[[Source, bool], Awaitable[None]]
-"""Sees a whole-file download grow, and whether the host gave its length. Raises to end it."""
+    from onnxfs._io.remote.visit import Visit
 
 _MOSTLY = 0.75
 """With this share of a range lacking, one request through it beats many around what is held."""
-
-
-class Origin(Source):
-    """A source whose reads cost round trips."""
-
-    link: Link
-    guard: Guard | None = None
-    is_labelled_html = False
-    may_be_compressed = False
-    """Whether CORS could be hiding that the size is that of a compressed body."""
-
-    @property
-    @abstractmethod
-    def version(self) -> str | None:
-        """Names this file at its pinned version, or None if it must not be cached."""
-
-    @property
-    def modified(self) -> int | None:
-        """The file's date in seconds, if the host gives one."""
-        return None
-
-    @property
-    def is_local(self) -> bool:
-        """Whether the whole file has been downloaded, so that reads are free."""
-        return False
-
-    async def pin(self) -> None:
-        """Learn size and identity as cheaply as can be."""
-        await self.open_stream(0, 1)
-
-    async def is_newer_than(self, model: Origin) -> bool:
-        """Whether the host shows that this file was published after `model` was pinned."""
-        return False
 
 
 class RemoteSource(Source):
@@ -63,15 +28,28 @@ class RemoteSource(Source):
     block_size = 16 * MIB
     concurrency = CONNECTIONS
 
-    def __init__(self, origin: Origin, cache: Cache | None) -> None:
-        self.origin = origin
+    def __init__(
+        self, origin: Origin, cache: Cache | None, visit: Visit | None = None, path: str = ""
+    ) -> None:
+        """`path` is how the model names this file."""
+        self.origin = self.host = origin
+        """The two differ when the cache stands in for the host."""
+        self.visit = visit
         self.label, self.meter = origin.label, origin.meter
-        self._cache = cache
-        self._held = ReadAheadBuffer()
         self.cached: CachedFile | None = None
+        self._cache = cache
+        self._location = path
+        self._held = ReadAheadBuffer()
+        self._has_opened_cache = self._has_kept_download = False
+        self._opening = JobLock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return RemoteSource, (self.origin, self._cache)
+
+    @property
+    def is_offline(self) -> bool:
+        """Whether the version was taken from the cache, unasked."""
+        return self.origin is not self.host
 
     @property
     def size(self) -> int:  # type: ignore[override]
@@ -117,12 +95,14 @@ class RemoteSource(Source):
     async def _read_distinct(self, pieces: list[Piece]) -> None:
         await self.pin()
         pieces = await self._held.serve(pieces)
-        if self.cached:
+        if self.cached and not self.origin.is_local:
             pieces = self.cached.close_gaps(await self.cached.serve(pieces))
         if pieces:
             await self.origin.read(pieces)
-            # The replies that have just come may have ruled out caching.
-            if self.cached and self.origin.version:
+            # The replies that have just come may have ruled out ranges, or caching.
+            if self.origin.is_local:
+                await self.pin()
+            elif self.cached and self.origin.version:
                 await self.cached.keep(pieces)
 
     async def hold(self, spans: list[Span]) -> None:
@@ -143,16 +123,22 @@ class RemoteSource(Source):
             offset = further
         return offset
 
+    async def pin(self) -> None:
+        """With a cache, learn the version and what is held of it. Without, the first read pins."""
+        if self._cache and self._needs_opening():
+            async with self._opening:
+                if self._needs_opening():
+                    await self._open_cache(self._cache)
+
     async def fill_cache(self) -> None:
         """Fetch what the cache lacks, a block at a time, for as long as the cache takes it."""
         assert self.cached
-        block = allocate(min(self.block_size, self.size))
         for start, stop in self.cached.lacking(0, self.size):
             async with self.streaming(start, stop):
-                for offset in range(start, stop, len(block)):
+                for block in blocks(start, stop, self.block_size):
                     if self.cached.is_full:
                         return
-                    await self.read([(offset, block[: stop - offset])])
+                    await self.read([block])
 
     async def is_partly_cached(self) -> bool:
         await self.pin()
@@ -174,13 +160,33 @@ class RemoteSource(Source):
     def _stores(self) -> list[RangeStore]:
         return [self._held, self.cached] if self.cached else [self._held]
 
-    async def pin(self) -> None:
-        """With a cache, learn the version and what is held of it. Without, the first read pins."""
-        if self._cache and not self.pinned:
-            # Ask for next to nothing until it is known whether the cache has this version.
-            await self.origin.pin()
-        if self._cache and not self.cached and (version := self.origin.version):
-            self.cached = await self._cache.file(version)
+    def _needs_opening(self) -> bool:
+        return not self._has_opened_cache or (self.origin.is_local and not self._has_kept_download)
+
+    async def _open_cache(self, cache: Cache) -> None:
+        visit = self.visit
+        # Ask for next to nothing until it is known whether the cache has this version.
+        if not self.pinned and (held := await (visit.pin(self.host) if visit else self.host.pin())):
+            from onnxfs._io.remote.held_origin import HeldOrigin
+
+            self.origin = HeldOrigin(self.host, held, visit)
+            self.origin.guard = self.host.guard
+        origin = self.origin
+        group = await origin.cache_group()
+        self.cached = await cache.file(group) if group else None
+        if self.cached and origin.is_local:
+            await self._keep_download(self.cached)
+        if group and visit and not self.is_offline:
+            await visit.saw(origin, group, self._location)
+        self._has_opened_cache, self._has_kept_download = True, origin.is_local
+
+    async def _keep_download(self, cached: CachedFile) -> None:
+        for span in cached.lacking(0, self.size):
+            for block in blocks(*span, self.block_size):
+                if cached.is_full:
+                    return
+                await self.origin.read([block])
+                await cached.keep([block])
 
     def _is_mostly_lacking(self, start: int, stop: int | None) -> bool:
         stop = self.size if stop is None else min(stop, self.size)
@@ -189,6 +195,13 @@ class RemoteSource(Source):
             > (stop - start) * _MOSTLY
             for store in self._stores
         )
+
+
+def blocks(start: int, stop: int, size: int) -> Iterator[tuple[int, memoryview]]:
+    """A range in pieces that share one buffer."""
+    buffer = allocate(min(size, stop - start))
+    for offset in range(start, stop, size):
+        yield offset, buffer[: stop - offset]
 
 
 def _note(sources: list[RemoteSource]) -> str | None:

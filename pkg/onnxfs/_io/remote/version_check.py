@@ -57,12 +57,26 @@ class VersionCheck:
         async with self._lock:
             new = [source for source in list(self._unchecked) if source.pinned]
             if new:
-                await together(self._confirmations(new), CONNECTIONS)
-            for source in new:
-                await self._refuse_if_newer(source)
+                await self._check(new)
             for source in new:
                 del self._unchecked[source]
             self._checked += new
+
+    async def _check(self, new: list[RemoteSource]) -> None:
+        model, data = self._model, [*self._checked, *new]
+        visit = model.visit if model else None
+        for source in new:
+            await source.pin()  # Another task may still be looking it up in the cache.
+        files = [model, *data] if model and visit else []
+        if offline := [source for source in files if source.is_offline]:
+            if visit and visit.were_seen_together([source.host for source in files]):
+                return
+            await together([source.origin.connect() for source in offline], CONNECTIONS)
+        await together(self._confirmations(new), CONNECTIONS)
+        for source in new:
+            await self._refuse_if_newer(source)
+        if visit:
+            await visit.record([source.host for source in data])
 
     async def _refuse_if_newer(self, data: RemoteSource) -> None:
         """Data is often uploaded ahead of its model file, which then still looks unchanged."""

@@ -39,6 +39,10 @@ class RetryPolicy:
         self._rate_limit_waits = iter(self.RATE_LIMIT_WAITS)
 
     @property
+    def has_retried(self) -> bool:
+        return self._waited > 0
+
+    @property
     def is_last_attempt(self) -> bool:
         return self._failures == self.ATTEMPTS - 1
 
@@ -105,13 +109,16 @@ class Client:
 
     def credentials(self, named: Address, hop: Address) -> dict[str, str]:
         """The headers that may go to `hop`, on the way to the file that the caller named."""
-        headers = {}
-        if hop.origin == named.origin:
-            if authorization := named.authorization():
-                headers = _checked({"authorization": authorization})
-            if hop.origin == self._headers_origin:
-                headers.update(self._headers)
-        return headers
+        if hop.origin != named.origin:
+            return {}
+        authorization = named.authorization()
+        implied = _checked({"authorization": authorization}) if authorization else {}
+        return implied | self.given_headers(named)
+
+    def given_headers(self, named: Address) -> dict[str, str]:
+        """Those that the caller gave for a file, in `headers=` or as the login of its URL."""
+        login = {"authorization": named.login} if named.login else {}
+        return login | (self._headers if named.origin == self._headers_origin else {})
 
     async def get(self, url: str, headers: Mapping[str, str]) -> Reply:
         with self._lock:

@@ -11,7 +11,7 @@ from onnxfs._base import platform
 from onnxfs.errors import TransportError
 
 _DEFAULT_ENDPOINT = "https://huggingface.co"
-_PUBLIC_ORIGINS = (_DEFAULT_ENDPOINT, "https://www.huggingface.co", "https://hf.co")
+PUBLIC_ORIGINS = (_DEFAULT_ENDPOINT, "https://www.huggingface.co", "https://hf.co")
 
 # In the Hub's URLs a model has no prefix. `?+` never gives a prefix back to be taken for an owner.
 _PREFIX = r"(?:models/|(?P<prefix>datasets/|spaces/|kernels/|buckets/))?+"
@@ -48,17 +48,27 @@ def url_of_name(name: str, *, is_directory: bool) -> str:
 
 def url_of_page(origin: str, path: str) -> str | None:
     """Where to download the file or folder that this page shows, if it is one of the Hub's."""
-    if origin in (*_PUBLIC_ORIGINS, endpoint()) and (match := _PAGE.fullmatch(path)):
+    if origin in (*PUBLIC_ORIGINS, endpoint()) and (match := _PAGE.fullmatch(path)):
         return _download_url(match, match["rest"])
     return None
 
 
 def token() -> str:
     """The user's token, if any. Each call looks again, so a new login takes effect at once."""
-    if os.environ.get("HF_HUB_DISABLE_IMPLICIT_TOKEN", "").upper() in ("1", "ON", "YES", "TRUE"):
+    if _is_true(os.environ.get("HF_HUB_DISABLE_IMPLICIT_TOKEN")):
         return ""
     from_variable = os.environ.get("HF_TOKEN") or os.environ.get("HUGGING_FACE_HUB_TOKEN", "")
     return from_variable.strip() or _saved_token()
+
+
+def offline_variable() -> str | None:
+    """The name of the variable that forbids requests to the Hub, if one does."""
+    name = "HF_HUB_OFFLINE" if os.environ.get("HF_HUB_OFFLINE") else "TRANSFORMERS_OFFLINE"
+    return name if _is_true(os.environ.get(name)) else None
+
+
+def _is_true(setting: str | None) -> bool:
+    return (setting or "").upper() in ("1", "ON", "YES", "TRUE")
 
 
 def _download_url(match: re.Match[str], rest: str) -> str:

@@ -61,7 +61,7 @@ class PinnedFile:
         for ticks in range(_TICKS_OF_AN_UNDATED_HOST + 1):
             self.identity = None
             reply = await self.get(byte_range)
-            if reply.status != 206 or not (host := self._host_of_unsettled_date()):
+            if reply.status != 206 or not (host := self.host_of_unsettled_date()):
                 return reply
             reply.close()
             if ticks < _TICKS_OF_AN_UNDATED_HOST:
@@ -146,6 +146,21 @@ class PinnedFile:
                 raise changed(self.label)
         return None
 
+    def version(self, size: int) -> str | None:
+        """Names the file that has answered, given its size. None if it must not be cached."""
+        identity = self.identity
+        if not (identity and identity.may_be_cached and any(identity.validators)):
+            return None
+        # A fresh signature on the same file is no new version. Any other query may name a file.
+        query = self.route.address.unsigned_query
+        return repr((self.label, query, size, *identity.validators)) + identity.variant
+
+    def host_of_unsettled_date(self) -> str | None:
+        if not (self.identity and self.dates and self.dates.is_modified_within(0)):
+            return None
+        etag, modified = self.identity.validators
+        return self.dates.host if modified and not etag else None
+
     def _admit(self, answer: Answer) -> bool:
         """Whether a reply is of the pinned version, or the first. Notes what it adds."""
         reply = answer.reply
@@ -166,12 +181,6 @@ class PinnedFile:
         if first and is_dated_now and first.modified != dates.modified:
             self._client.undated_hosts.add(dates.host)
         return True
-
-    def _host_of_unsettled_date(self) -> str | None:
-        if not (self.identity and self.dates and self.dates.is_modified_within(0)):
-            return None
-        etag, modified = self.identity.validators
-        return self.dates.host if modified and not etag else None
 
     async def _look_past(self, size: int, *, from_start: bool = True) -> int | None:
         """How far the last byte and the next one get, which takes no header to see."""

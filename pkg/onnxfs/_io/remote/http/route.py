@@ -10,10 +10,11 @@ from urllib.parse import urljoin
 from onnxfs._base import platform
 from onnxfs._base.messages import quote
 from onnxfs._base.waiting import JobLock
-from onnxfs._io.remote.http import replies
+from onnxfs._io.remote.http import hub, replies
 from onnxfs._io.remote.http.address import Address
 from onnxfs._io.remote.http.client import Client, RetryPolicy
 from onnxfs._io.remote.http.transport import NoReplyError, Reply
+from onnxfs._io.remote.origin import OutageError
 from onnxfs.errors import Error, TransportError
 
 _USABLE = (200, 206, 416)
@@ -52,6 +53,8 @@ class Route:
     def __init__(self, address: Address, client: Client) -> None:
         self.address = address
         self.client = client
+        self.is_impatient = False
+        """Whether a copy is at hand, so that a host that is down is not waited for."""
         self._label = quote(str(address))
         self._shortcut: _Shortcut | None = None
         self._shortcuts_wasted = 0
@@ -69,10 +72,13 @@ class Route:
         """
         retries = RetryPolicy()
         may_drop_token = self.address.is_on_hub and not self.address.login
+        self._obey_offline_mode(self.address)
         while True:
             try:
                 answer = await self._attempt(byte_range, from_start=from_start)
             except NoReplyError as error:
+                if self.is_impatient and (error.stalled or retries.has_retried):
+                    await self._raise_if_down(error)
                 await retries.after_silence(self._label, error)
                 # Chromium withholds a compressed reply to a range, but not to a plain request.
                 if error.is_opaque and retries.is_last_attempt and not self._has_served_ranges:
@@ -80,6 +86,7 @@ class Route:
                 continue
             reply = answer.reply
             if reply.status in _USABLE:
+                self.is_impatient = False
                 self._has_served_ranges |= reply.status == 206
                 return answer
             with closing(reply):
@@ -87,12 +94,16 @@ class Route:
                 if reply.status == 401 and may_drop_token and self.address.authorization():
                     self._refused_token, may_drop_token = self.address.authorization(), False
                     continue
+                if self.is_impatient and reply.status >= 500 and reply.status not in _TRANSIENT:
+                    raise OutageError(f"{self._label} gave HTTP {reply.status}.")
                 if reply.status not in _TRANSIENT:
                     raise await self.refusal(reply, answer.end)
             failure = f"{self._label} keeps giving HTTP {reply.status}."
             delay = replies.requested_delay(reply.header)
             if reply.status in _CROWDED and await self.client.connections.give_way():
                 await retries.after(failure, delay=delay, cost=0)
+            elif self.is_impatient and (delay or retries.has_retried):
+                raise OutageError(failure)
             elif reply.status == 429:
                 await retries.after_rate_limit(failure, delay)
             else:
@@ -109,6 +120,29 @@ class Route:
     def forget_redirect(self) -> None:
         """It led to another version."""
         self._shortcut = None
+
+    async def _send(self, hop: Address, headers: dict[str, str]) -> Reply:
+        self._obey_offline_mode(hop)
+        if not self.is_impatient:
+            return await self.client.get(hop.url, headers)
+        from onnxfs._io.remote.http.outage import promptly
+
+        return await promptly(self.client.get(hop.url, headers))
+
+    def _obey_offline_mode(self, hop: Address) -> None:
+        if (name := hub.offline_variable()) and (hop.is_on_hub or hop.origin in hub.PUBLIC_ORIGINS):
+            raise (OutageError if self.is_impatient else TransportError)(
+                f"{self._label} cannot be fetched while {name} is set. Unset it, or pass cache= "
+                "with a cache that holds the file."
+            )
+
+    async def _raise_if_down(self, error: NoReplyError) -> None:
+        from onnxfs._io.remote.http.outage import answers_unreadably
+
+        if error.is_opaque and await answers_unreadably(self.address.url):
+            self.is_impatient = False
+        else:
+            raise OutageError(f"{self._label} failed: {error}") from None
 
     async def _attempt(self, byte_range: str | None, *, from_start: bool) -> Answer:
         while not from_start:
@@ -165,7 +199,7 @@ class Route:
                 del headers["authorization"]
             if byte_range and not withholds_range:
                 headers["range"] = byte_range
-            reply = await self.client.get(hop.url, headers)
+            reply = await self._send(hop, headers)
             commit = commit or reply.header("x-repo-commit")
             location = reply.header("location")
             hop = Address.exact(reply.final_url) if reply.final_url else hop

@@ -1,0 +1,64 @@
+"""How much of a model the cache lacks.
+
+Bytes do not tell, since padding is never fetched. So this alone in `_io` looks inside a model.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from onnxfs._base.limits import KIB
+from onnxfs._base.memory import allocate
+from onnxfs._format.catalog import Catalog
+from onnxfs._format.records import Record
+from onnxfs._format.scanner import Scanner
+from onnxfs._io.cache.cache import Cache, CachedFile
+from onnxfs._io.cache.manifests import Manifest
+from onnxfs._io.location import tidy
+from onnxfs.errors import Error
+
+_FEED = 64 * KIB
+
+
+class Lack(NamedTuple):
+    """What is not wholly held. The less, the better, in this order."""
+
+    structure: bool = False
+    initializers: int = 0
+    others: int = 0
+    """The tensors of attributes and subgraphs."""
+
+
+async def lack_of(cache: Cache, manifest: Manifest) -> Lack:
+    """A file that is not a model counts as all structure."""
+    model, size = await cache.look_at(manifest.model.group), manifest.model.size
+    try:
+        if (catalog := await _scan(model, size)) is None:
+            return Lack(structure=True)
+        records = [entry.record for entry in catalog.bulky_entries]
+    except Error:
+        return Lack(structure=bool(model.lacking(0, size)))
+    data = {file.path: await cache.look_at(file.group) for file in manifest.files[1:]}
+
+    def is_lacking(record: Record) -> bool:
+        if record.fault:
+            return False
+        if record.location is None:
+            return any(model.lacking(*span) for span in record.spans)
+        file = data.get(tidy(record.location))
+        return not file or bool(file.lacking(record.offset, record.offset + record.nbytes))
+
+    initializers = set(catalog.initializers.values())
+    others = set(records) - initializers
+    return Lack(False, sum(map(is_lacking, initializers)), sum(map(is_lacking, others)))
+
+
+async def _scan(file: CachedFile, size: int) -> Catalog | None:
+    scanner = Scanner(size)
+    while scanner.needed:
+        start = scanner.position
+        data = allocate(max(scanner.needed, min(file.reach(start) - start, _FEED)))
+        if await file.serve([(start, data)]):
+            return None
+        scanner.feed(bytes(data))
+    return Catalog(scanner.outline())

@@ -1,0 +1,60 @@
+"""What the cache needs of an HTTP file, beyond reading it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import closing
+from hashlib import sha256
+
+from onnxfs._base.limits import MIB
+from onnxfs._io.cache.store import digest
+from onnxfs._io.remote.http.pinned import plain_length
+from onnxfs._io.remote.http.source import HttpSource
+from onnxfs._io.remote.origin import Selectors
+from onnxfs._io.remote.source import blocks
+
+
+class CacheableHttpSource(HttpSource):
+    """Has a version even when it comes whole, and can give up early on a host that is down."""
+
+    @property
+    def version(self) -> str | None:
+        # Unlike a range, a download does not wait out the second in which its file may change.
+        if self.is_local and self._file.host_of_unsettled_date():
+            return None
+        return self._file.version(self.size)
+
+    async def cache_group(self) -> str | None:
+        identity = self._file.identity
+        if self.version or not (self.is_local and identity and identity.may_be_cached):
+            return await super().cache_group()
+        # No header names this version, but it is all here, so its bytes can.
+        content = sha256()
+        for offset, block in blocks(0, self.size, MIB):
+            await self.read([(offset, block)])
+            content.update(block)
+        return digest(repr((self.label, content.hexdigest())))
+
+    @property
+    def selectors(self) -> Selectors:
+        address, client = self._file.route.address, self._file.route.client
+        headers = client.given_headers(address)
+        # On the Hub a token grants access, and never chooses the file.
+        if address.is_on_hub:
+            headers.pop("authorization", None)
+        return Selectors(address.unsigned_query, repr(sorted(headers.items())))
+
+    def set_impatient(self, is_impatient: bool) -> None:
+        self._file.route.is_impatient = is_impatient
+
+    async def pin_download(self, size: int, is_held: Callable[[str], bool]) -> None:
+        await self._client.connections.use(self._pin_by_headers(size, is_held))
+
+    async def _pin_by_headers(self, size: int, is_held: Callable[[str], bool]) -> None:
+        file = self._file
+        with closing(await file.get(None)) as reply:
+            has_size = reply.status == 200 and plain_length(reply) in (None, size)
+        if has_size and (version := file.version(size)) and is_held(version):
+            file.size = size
+        else:
+            file.identity = None

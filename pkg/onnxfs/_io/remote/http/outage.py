@@ -1,0 +1,78 @@
+"""Finding out soon whether a host is down, for a caller that has a copy at hand."""
+
+from __future__ import annotations
+
+from contextlib import closing
+from functools import partial
+from threading import Event
+
+from onnxfs._base import platform
+from onnxfs._base.cancellation import Scope, checkpoint, on_cancel
+from onnxfs._base.driver import Job, run_in
+from onnxfs._base.waiting import wait_for
+from onnxfs._io.remote.http.transport import NoReplyError, Reply
+
+PATIENCE = 3.0
+"""Seconds to wait for a reply's headers."""
+
+
+async def promptly(request: Job[Reply]) -> Reply:
+    """The reply, or a stall once patience has run out."""
+    if not platform.IN_EMSCRIPTEN:
+        return _on_a_thread(request)
+    import asyncio
+
+    with closing(request):
+        try:
+            # Nothing can interrupt a blocking XHR, which keeps its usual timeout.
+            start = partial(asyncio.wait_for, request, PATIENCE)
+            return await wait_for(start, partial(run_in, Scope(), request))
+        except TimeoutError:
+            raise NoReplyError.stall() from None
+
+
+async def answers_unreadably(url: str) -> bool:
+    """In a browser: whether the host is up, since a refusal without CORS looks like an outage."""
+    import js
+    from pyodide.ffi import JsException
+
+    options = {"method": "HEAD", "mode": "no-cors", "cache": "no-store", "credentials": "omit"}
+
+    async def ask() -> bool:
+        try:
+            await js.fetch(url, signal=js.AbortSignal.timeout(PATIENCE * 1000), **options)
+        except JsException:
+            return False
+        return True
+
+    # A blocking XHR cannot tell, and a refusal must not pass for an outage.
+    return await wait_for(ask, lambda: bool(js.navigator.onLine))
+
+
+def _on_a_thread(request: Job[Reply]) -> Reply:
+    """Nothing interrupts the look-up of a name, so the thread may be left to end by itself."""
+    from _thread import start_new_thread
+
+    scope, ended = Scope(), Event()
+    outcome: list[Reply | BaseException] = []
+
+    def work() -> None:
+        try:
+            outcome.append(run_in(scope, request))
+        except BaseException as failure:
+            outcome.append(failure)
+        ended.set()
+
+    try:
+        with on_cancel(ended.set):
+            start_new_thread(work, ())
+            ended.wait(PATIENCE)
+        checkpoint()
+        if not outcome:
+            raise NoReplyError.stall()
+    except BaseException:
+        scope.cancel()
+        raise
+    if isinstance(result := outcome.pop(), BaseException):
+        raise result
+    return result

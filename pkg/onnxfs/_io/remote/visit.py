@@ -1,0 +1,149 @@
+"""Decides which version of each file a cached model reads: the host's, or else one that is held."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from onnxfs._base.locks import new_lock
+from onnxfs._io.cache.cache import Cache
+from onnxfs._io.cache.manifests import FileVersion, Manifest, Manifests
+from onnxfs._io.cache.store import digest
+from onnxfs._io.options import Options
+from onnxfs._io.remote.origin import Origin, OutageError
+from onnxfs.errors import TransportError
+
+if TYPE_CHECKING:
+    from onnxfs._io.cache.coverage import Lack
+
+
+class Visit:
+    """One opening of one model.
+
+    A file is taken from the cache unasked only if one manifest holds it together with every file
+    that is already in use. So versions are never mixed.
+    """
+
+    def __init__(self, cache: Cache, options: Options) -> None:
+        self.model: Origin | None = None
+        """None for a local model: nothing shows which remote data belongs to that."""
+        self._cache = cache
+        self._options = options
+        self._manifests = Manifests(cache.store)
+        self._known: list[Manifest] = []
+        self._in_use: dict[Origin, FileVersion] = {}
+        self._is_offline = False
+        self._lacks: dict[Manifest, Lack] = {}
+        self._choosing = new_lock()
+
+    async def pin(self, origin: Origin) -> FileVersion | None:
+        """Pin `origin`, or else return the held version that is to stand in for it."""
+        request = _request(origin)
+        if origin is self.model:
+            self._known = await self._manifests.of_request(origin.label, request)
+        if self._fitting(request):
+            if not self._is_offline:
+                with suppress(OutageError):
+                    return await self._ask(origin, request, is_impatient=True)
+            if held := await self._choose(origin, request):
+                self._is_offline = True
+                return held
+        try:
+            return await self._ask(origin, request, is_impatient=False)
+        except TransportError as error:
+            raise not_held(error) if self._is_offline else error from None
+
+    async def saw(self, origin: Origin, group: str, path: str) -> None:
+        """The host has shown this version. A data file is recorded once it has been checked."""
+        file = FileVersion(_request(origin), group, origin.size, path, origin.is_local)
+        self._in_use[origin] = file
+        if origin is self.model:
+            await self.record([])
+
+    async def record(self, data: list[Origin]) -> None:
+        """Note that these files were published along with the model."""
+        if (model := self.model) and model in self._in_use:
+            files = tuple(self._in_use[file] for file in (model, *data) if file in self._in_use)
+            manifest = Manifest(0, model.label, digest(model.selectors.query), files)
+            self._known = await self._manifests.add(manifest, self._known)
+
+    def were_seen_together(self, origins: list[Origin]) -> bool:
+        if any(origin not in self._in_use for origin in origins):
+            return False
+        keys = {self._in_use[origin].key for origin in origins}
+        return any(keys <= manifest.keys for manifest in self._known)
+
+    async def is_recorded(self) -> bool:
+        """Whether the store has, by now, a manifest of all the files in use."""
+        if (model := self.model) is None:
+            return True
+        self._known = await self._manifests.of_request(model.label, _request(model))
+        return self.were_seen_together(list(self._in_use))
+
+    async def forget(self, outdated: FileVersion) -> None:
+        """A version that is held in part, and gone from its host, must not be chosen again."""
+        for manifest in self._known:
+            if outdated.key in manifest.keys:
+                await self._manifests.discard(manifest)
+
+    async def _ask(self, origin: Origin, request: str, *, is_impatient: bool) -> None:
+        newest = next(filter(None, (known.file(request) for known in self._known)), None)
+        origin.set_impatient(is_impatient)
+        try:
+            if newest and newest.is_download and await self._holds_all_of(newest):
+                await origin.pin_download(newest.size, lambda text: digest(text) == newest.group)
+            if not origin.pinned:
+                await origin.pin()
+        finally:
+            origin.set_impatient(False)
+
+    def _fitting(self, request: str) -> list[Manifest]:
+        """The manifests that have this file, and all that are in use."""
+        in_use = {file.key for file in list(self._in_use.values())}
+        return [known for known in self._known if known.file(request) and in_use <= known.keys]
+
+    async def _choose(self, origin: Origin, request: str) -> FileVersion | None:
+        """The version that lacks least of what the caller needs. Among equals, the newest."""
+        ranked: list[tuple[tuple[int, ...], Manifest]] = []
+        candidates = self._fitting(request)
+        for manifest in candidates:
+            if manifest.model.size and not (await self._cache.look_at(manifest.model.group)).reach(
+                0
+            ):
+                continue
+            lack = await self._lack(manifest) if len(candidates) > 1 else ()
+            ranked.append((lack, manifest))
+            if not any(lack):
+                break
+        with self._choosing:
+            # Another file may have been chosen during those waits.
+            fitting = self._fitting(request)
+            for _, manifest in sorted(ranked, key=lambda pair: pair[0]):
+                if manifest in fitting and (held := manifest.file(request)):
+                    self._in_use[origin] = held
+                    return held
+        return None
+
+    async def _lack(self, manifest: Manifest) -> tuple[int, ...]:
+        if self._options.whole_file:
+            return (not await self._holds_all_of(manifest.model),)
+        from onnxfs._io.cache.coverage import lack_of
+
+        if manifest not in self._lacks:
+            self._lacks[manifest] = await lack_of(self._cache, manifest)
+        structure, initializers, others = self._lacks[manifest]
+        return structure, initializers + (others if self._options.every_tensor else 0)
+
+    async def _holds_all_of(self, file: FileVersion) -> bool:
+        return not (await self._cache.look_at(file.group)).lacking(0, file.size)
+
+
+def not_held(error: TransportError) -> TransportError:
+    return TransportError(
+        f"This part of the model is not in the cache, and {error} "
+        "While the host is up, onnxfs.prefetch keeps all of a model."
+    )
+
+
+def _request(origin: Origin) -> str:
+    return digest(repr((origin.label, *origin.selectors)))
