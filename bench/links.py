@@ -30,7 +30,7 @@ def table(control_url: str, paths: dict[str, Path], chromium: Host, samples: int
         for name, path in paths.items():
             site = Site.serve(control_url, path.parent, latency_ms=latency_ms, mbit=mbit)
             url, size = site.url(path.name), path.stat().st_size
-            download = _download_seconds(url, size, mbit)
+            download = download_seconds(url, size, mbit)
             runs = samples if download < _LONG_SECONDS else 1
             native = [asyncio.run(time_listing(url)) for _ in range(runs)]
             browser = chromium.call("listings", url=url, samples=runs)
@@ -47,7 +47,7 @@ def single_files() -> dict[str, Path]:
     return {name: inputs.path_of(name) for name in (*names, "Constant nodes", "4-bit")}
 
 
-def _download_seconds(url: str, size: int, mbit: int) -> float:
+def download_seconds(url: str, size: int, mbit: int) -> float:
     """A bare fetch. One that would take long is timed on its start, and scaled up."""
     part = min(size, _SAMPLE_SECONDS * mbit * 125_000)
     started = perf_counter()

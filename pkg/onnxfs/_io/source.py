@@ -13,6 +13,9 @@ from onnxfs._base.ranges import Piece
 if TYPE_CHECKING:
     from onnxfs._io.remote.source import RemoteSource
 
+TO_THE_END = 1 << 44
+"""The `stop` of a stream that will be read to the end of a file whose size is not yet known."""
+
 
 class Source(ABC):
     """One opened object with a size and an identity.
@@ -71,9 +74,10 @@ class Source(ABC):
         """Raise `SourceChangedError` if the object is no longer as it was pinned."""
 
     def streaming(self, start: int, stop: int | None = None) -> Stream:
-        """Within this `async with`, reads that go through the range in order share one request.
+        """Within this `async with`, reads that go through the range in order share their requests.
 
-        Entering it pins the source. The range may reach past the end.
+        Entering it pins the source. The range may reach past the end. With a `stop`, all of it is
+        taken to be wanted, and may be fetched ahead of the reads.
         """
         return Stream(self, start, stop)
 

@@ -5,15 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TypeAlias
 
-from onnxfs._base.limits import KIB
+from onnxfs._base.limits import KIB, MIB
 from onnxfs._base.memory import allocate
 from onnxfs._base.ranges import Piece, Target
 from onnxfs._format.catalog import Catalog
 from onnxfs._format.scanner import Hole, Scanner
 from onnxfs._io.remote.source import RemoteSource
+from onnxfs._io.source import TO_THE_END
 from onnxfs._open.scan import scan
 
 _WINDOW = 256 * KIB
+
+_ALWAYS_HOPPED = 4 * MIB
+"""The first windows may have been waiting in a buffer, which makes any link look fast."""
 
 
 Choose: TypeAlias = Callable[[Scanner, Hole], "Target | None"]
@@ -36,7 +40,7 @@ class SinglePass:
 
     async def run(self) -> Catalog:
         source = self._source
-        async with source.streaming(0):
+        async with source.streaming(0, None if self._hops else TO_THE_END):
             source.meter.expect(source.size)
             return await scan(source, self._advance, finish=self._advance)
 
@@ -58,7 +62,7 @@ class SinglePass:
     async def _hop(self, start: int, stop: int) -> None:
         source = self._source
         # Leaving a stream wastes the bytes in flight as well as a round trip.
-        if stop - start > 2 * source.origin.link.round_trip_bytes:
+        if stop - start > min(2 * source.origin.link.round_trip_bytes, _ALWAYS_HOPPED):
             source.meter.expect(start - stop)
             await source.open_stream(stop, None)
 

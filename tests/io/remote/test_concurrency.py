@@ -14,8 +14,15 @@ import numpy as np
 import pytest
 
 import onnxfs
+from onnxfs._base.driver import run
+from onnxfs._base.meter import Meter
+from onnxfs._io.remote.http.address import Address
+from onnxfs._io.remote.http.client import Client
+from onnxfs._io.remote.http.connection_limit import ConnectionLimit
+from onnxfs._io.remote.http.source import HttpSource
 from tests.io.remote.hosts import load, open_and_read, recorded_warnings
 from tests.io.remote.models import assert_same, publish, random_weights
+from tests.io.test_fork import Stop, assert_passes_in_a_child
 from tests.support.runtime import IN_PYODIDE, run_async, until
 
 MANY = {f"t{n}": (50 + 300 * n,) for n in range(40)}
@@ -172,3 +179,37 @@ def test_opens_failures_and_cancellations_leave_nothing_behind(serve, tmp_path):
     after, objects_after = soak(SOAK_ROUNDS)
     assert all(now <= then for now, then in zip(after, before, strict=True)), (before, after)
     assert objects_after - objects_before < 200
+
+
+@pytest.mark.native
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_child_leaves_the_parent_its_open_reply(serve, tmp_path):
+    data = np.random.default_rng(0).bytes(1 << 20)
+    (tmp_path / "data").write_bytes(data)
+    client = Client(Meter(), {}, single_pass=False)
+    source = HttpSource(Address.parse(serve(tmp_path).url("data")), client)
+
+    def read():
+        assert run(source.peek(0, len(data)), "") == data
+
+    run(source.open_stream(0, None), "")
+    assert_passes_in_a_child(read)
+    read()
+    assert client.meter.stats.requests == 1
+    client.close()
+
+
+@pytest.mark.native
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_child_does_not_wait_for_the_connections_of_its_parent():
+    limit, stop = ConnectionLimit(), Stop()
+
+    async def job():
+        stop()
+
+    def check():
+        assert limit.active == 0
+
+    with stop.reached_by(lambda: run(limit.use(job()), "")):
+        assert limit.active == 1
+        assert_passes_in_a_child(check)

@@ -47,7 +47,17 @@ class Stall(Fault):
     seconds: float | None = None
 
 
-FAULTS = {"fail": Fail, "cut": Cut, "stall": Stall}
+@dataclass(kw_only=True)
+class Shift(Fault):
+    """Under correct headers, serve the bytes `by` further on. Only ranges that start past 0 count.
+
+    Zeros stand in for what lies outside the file.
+    """
+
+    by: int = 4
+
+
+FAULTS = {"fail": Fail, "cut": Cut, "stall": Stall, "shift": Shift}
 
 
 @dataclass(frozen=True)
@@ -55,6 +65,7 @@ class Behaviour:
     # The link. Each request waits one round trip; all connections share the bandwidth.
     latency_ms: float = 0
     mbit: float | None = None
+    response_mbit: float | None = None  # The most that one response gets of it.
     max_connections: int | None = None  # 503 for a request beyond this many in flight.
 
     # Identity. If-Match, If-None-Match and If-Range are honoured against these.
@@ -84,6 +95,7 @@ class Behaviour:
     fail: Fail | None = None
     cut: Cut | None = None
     stall: Stall | None = None
+    shift: Shift | None = None
 
     # Access.
     token: str | None = None  # 401 without "Authorization: Bearer <token>".

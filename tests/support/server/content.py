@@ -84,3 +84,11 @@ def distort_range(reply: Reply, behaviour: Behaviour) -> None:
     span = range(start, min(start + len(reply.span), size))[: behaviour.max_range]
     reply.headers["Content-Range"] = content_range(span, size)
     reply.span = span[: max(len(span) - behaviour.short_body, 0)]
+
+
+def shift_body(reply: Reply, by: int) -> None:
+    start, length = reply.span.start + by, len(reply.span)
+    with reply.file as file:
+        file.seek(max(start, 0))
+        body = (bytes(max(-start, 0)) + file.read(length))[:length].ljust(length, b"\0")
+    reply.file, reply.span = io.BytesIO(body), range(length)

@@ -46,10 +46,12 @@ class Delivery:
         return self.request.started + self.behaviour.latency_ms / 1000
 
     def _send_body(self, reply: Reply, chunked: bool) -> None:
-        socket = self.handler.connection
+        socket, own_link = self.handler.connection, Link()
         while (sent := self.request.sent) < len(reply.span) or self.behaviour.endless:
             self._interrupt(at=sent)
             size = self._next_size(sent, len(reply.span))
+            if self.behaviour.response_mbit:
+                own_link.carry(size, self.behaviour.response_mbit, self._ready_at)
             if self.behaviour.mbit:
                 self.link.carry(size, self.behaviour.mbit, self._ready_at)
             self.request.sent += size
@@ -67,7 +69,8 @@ class Delivery:
     def _next_size(self, sent: int, total: int) -> int:
         """One turn on the link, or less to land on the end of the file or on a fault."""
         faults = [fault.after for fault in (self.cut, self.stall) if fault and fault.after]
-        stops = [sent + turn_size(self.behaviour.mbit), total, *faults]
+        stops = [sent + turn_size(self.behaviour.mbit or self.behaviour.response_mbit), total]
+        stops += faults
         return min(stop for stop in stops if stop > sent) - sent
 
     def _interrupt(self, at: int | None) -> None:

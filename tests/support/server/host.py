@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from tests.support.server.behaviour import Behaviour, Fault
+from tests.support.server.content import shift_body
 from tests.support.server.cors import cors_headers, preflight_reply
 from tests.support.server.delivery import CARRIES_FILE, Delivery
 from tests.support.server.link import Link
@@ -40,6 +41,9 @@ class Host:
         with self.traffic.track(request):
             reply = self._reply(request, behaviour)
             reply.headers |= cors_headers(behaviour)
+            is_inner_range = reply.status == 206 and reply.span.start
+            if is_inner_range and (shift := self._striking(behaviour.shift, request)):
+                shift_body(reply, shift.by)
             with reply.file:
                 delivery = Delivery(handler, request, behaviour, self._link)
                 # A redirect or an error must not use up a fault that was meant for the file.

@@ -6,6 +6,7 @@ from collections import deque
 
 from onnxfs._base import platform
 from onnxfs._base.limits import KIB, MIB
+from onnxfs._io.remote.splitting import SplitPolicy
 
 _FASTEST = 250e6
 """Bytes a second. Beyond this a request costs more than the bytes that it would save."""
@@ -21,6 +22,7 @@ class Link:
     def __init__(self) -> None:
         self.latency = float("inf")
         """Seconds from a request to its headers. Delays only add, so the least is the truest."""
+        self.splitting = SplitPolicy()
         self._transfers: deque[tuple[int, float]] = deque(maxlen=16)
 
     def replied(self, seconds: float) -> None:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import os
+from collections import Counter
 from contextlib import closing
 from math import inf
 
 from onnxfs._base.driver import Job, T
 from onnxfs._base.locks import new_lock
+from onnxfs._base.platform import CONNECTIONS
 from onnxfs._base.waiting import let_others_run
 
 _ROUNDS_BEFORE_GROWING = 4
@@ -19,9 +22,19 @@ class ConnectionLimit:
     """
 
     def __init__(self) -> None:
-        self._active = 0
+        self._jobs: Counter[int] = Counter()
+        """By process, since those of a parent will never end in its forked child."""
         self._limit = inf
         self._lock = new_lock()
+
+    @property
+    def active(self) -> int:
+        return self._jobs[os.getpid()]
+
+    @property
+    def room(self) -> int:
+        """How many more connections are worth trying."""
+        return int(min(self._limit, CONNECTIONS)) - self.active
 
     async def use(self, job: Job[T], *, is_connected: bool = False) -> T:
         """Run a job that needs one connection: when there is room, or now if it has one."""
@@ -40,10 +53,10 @@ class ConnectionLimit:
     async def give_way(self) -> bool:
         """For a job in `use` that was turned away: wait for another to end, if there is one."""
         with self._lock:
-            if self._active <= 1:
+            if self.active <= 1:
                 return False
-            self._active -= 1
-            self._limit = min(self._limit, self._active)
+            self._jobs[os.getpid()] -= 1
+            self._limit = min(self._limit, self.active)
         try:
             while not self._enter(even_if_full=False):
                 await let_others_run()
@@ -54,10 +67,10 @@ class ConnectionLimit:
 
     def _enter(self, *, even_if_full: bool) -> bool:
         with self._lock:
-            enters = even_if_full or self._active + 1 <= self._limit
-            self._active += enters
+            enters = even_if_full or self.active + 1 <= self._limit
+            self._jobs[os.getpid()] += enters
         return enters
 
     def _leave(self) -> None:
         with self._lock:
-            self._active -= 1
+            self._jobs[os.getpid()] -= 1

@@ -6,9 +6,10 @@ import http.client
 import os
 import socket
 import ssl
+from _thread import start_new_thread
 from contextlib import suppress
 from functools import cache, partial
-from threading import Event, Thread
+from threading import Event
 from typing import Any
 
 import truststore
@@ -60,7 +61,7 @@ class _Connection(HTTPConnection):
 
         try:
             with on_cancel(done.set):
-                Thread(target=work, daemon=True).start()
+                start_new_thread(work, ())  # The finalizer of a `Thread` can swallow a Ctrl-C.
                 done.wait()
             checkpoint()
         except BaseException:

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-from contextlib import closing, suppress
-from functools import partial
-from time import perf_counter
+from contextlib import suppress
 from typing import Any
 
-from onnxfs._base.limits import KIB, MIB
-from onnxfs._base.locks import new_lock
+from onnxfs._base.limits import KIB
 from onnxfs._base.messages import changed
-from onnxfs._base.platform import CONNECTIONS
-from onnxfs._base.ranges import Piece, extent, runs
-from onnxfs._base.waiting import JobLock, together
+from onnxfs._base.ranges import Piece
+from onnxfs._base.waiting import JobLock
 from onnxfs._io.remote.http import replies
 from onnxfs._io.remote.http.address import Address
 from onnxfs._io.remote.http.client import Client
 from onnxfs._io.remote.http.download import SMALL_FILE, download
+from onnxfs._io.remote.http.forward import ForwardReader
 from onnxfs._io.remote.http.identity import Identity
 from onnxfs._io.remote.http.pinned import (
     UNKNOWN,
@@ -25,25 +22,20 @@ from onnxfs._io.remote.http.pinned import (
     closed_on_failure,
     plain_length,
 )
+from onnxfs._io.remote.http.ranges import RangeReader
 from onnxfs._io.remote.http.route import Route
-from onnxfs._io.remote.http.transfer import Transfer
+from onnxfs._io.remote.http.transfer import Transfers
 from onnxfs._io.remote.http.transport import Reply
 from onnxfs._io.remote.pickling import PickleGuard
 from onnxfs._io.remote.source import Origin
 from onnxfs._io.source import Source
-
-_LONGEST_REQUEST = 64 * MIB
-"""Past this, a read is shared between connections."""
 
 _BUFFERED = 256 * KIB
 """A browser takes in a body this short unread, so that it occupies no connection."""
 
 
 class HttpSource(Origin):
-    """Reads by ranges, or from a copy of the whole file if the host's ranges cannot be used.
-
-    No request is made while a long reply lies unread: six of those would stop a browser.
-    """
+    """Reads by ranges, or from a copy of the whole file if the host's ranges cannot be used."""
 
     def __init__(self, address: Address, client: Client) -> None:
         self._file = PinnedFile(Route(address, client))
@@ -53,9 +45,9 @@ class HttpSource(Origin):
         self._pickle_guard = client.pickle_guard(address)
         self._hides_version = False
         """Whether a reply shows neither its file's size nor an ETag."""
-        self._stream: Transfer | None = None
+        self._transfers = Transfers(self._file)
+        self._ranges = RangeReader(self._transfers)
         self._copy: Source | None = None
-        self._stream_lock = new_lock()
         self._setup_lock = JobLock()
         """Held to pin or download the file, so that concurrent reads do either only once."""
 
@@ -99,13 +91,11 @@ class HttpSource(Origin):
 
     async def pin(self) -> None:
         await self.open_stream(0, 1)
-        # Reading the byte that was asked for keeps the connection.
-        if (first := self._swap_stream(None)) and first.is_open:
-            await self._read_and_close(first, first.claim([(0, memoryview(bytearray(1)))])[0])
+        await self._ranges.finish_first_byte()
 
     async def open_stream(self, start: int, stop: int | None) -> None:
         if self.pinned:
-            self._set_stream(self._transfer(start, stop))
+            self._ranges.open_stream(start, stop)
             return
         async with self._setup_lock:
             try:
@@ -116,12 +106,13 @@ class HttpSource(Origin):
                 await self._connections.use(self._download())
 
     def close_stream(self) -> None:
-        self._set_stream(None)
+        self._ranges.keep(None)
 
     async def read(self, pieces: list[Piece]) -> None:
         if not self._copy:
+            is_unsure = self._hides_version and self.may_be_compressed
             with suppress(RangesUnusable):
-                return await self._read_ranges(pieces)
+                return await self._ranges.read(pieces, self._check_size if is_unsure else None)
             async with self._setup_lock:
                 if not self._copy:
                     await self._connections.use(self._download())
@@ -158,10 +149,10 @@ class HttpSource(Origin):
                     reply.close()
                     reply_stop = None
                 await file.measure(guess)
-        transfer = self._transfer(start, stop)
+        stream = ForwardReader(self._transfers, start, stop)
         if reply_stop is not None:
-            transfer.adopt(reply, reply_stop)
-        return self._set_stream(transfer)
+            stream.adopt(reply, reply_stop)
+        return self._ranges.keep(stream)
 
     async def _start_without_ranges(self, reply: Reply, start: int, stop: int | None) -> None:
         length = plain_length(reply)
@@ -174,9 +165,10 @@ class HttpSource(Origin):
         if not has_ranges:
             self._client.warn_of_downloads(self.label)
         self._file.size = length
-        transfer = self._transfer(0, length)
-        transfer.adopt(reply, length)
-        return self._set_stream(transfer)
+        self._transfers.has_ranges = has_ranges
+        stream = ForwardReader(self._transfers, 0, stop and length)
+        stream.adopt(reply, length)
+        return self._ranges.keep(stream)
 
     async def _download(self, reply: Reply | None = None, *, warn: bool = True) -> None:
         self._copy = copy = await download(self, self._file, reply)
@@ -184,56 +176,8 @@ class HttpSource(Origin):
         if warn and copy.size:
             self._client.warn_of_downloads(self.label)
 
-    async def _read_ranges(self, pieces: list[Piece]) -> None:
-        # Reading through a gap takes link time. Another request takes one of the connections.
-        gap = max(self.link.round_trip_bytes // CONNECTIONS, 32 * KIB)
-        started, before = perf_counter(), self.meter.stats.bytes
-        stream = self._swap_stream(None)
-        taken, others = stream.claim(pieces) if stream else ([], pieces)
-        jobs = [
-            self._read_and_close(self._transfer(*extent(run)), run)
-            for run in runs(others, gap, _LONGEST_REQUEST)
-        ]
-        if jobs and self._hides_version and self.may_be_compressed:
-            jobs.append(self._check_size())
-        if stream:
-            # An open transfer has already paid its round trip.
-            started -= self.link.latency if stream.is_open else 0
-            jobs.insert(
-                0, (self._read_and_close if jobs else self._read_keeping_open)(stream, taken)
-            )
-        try:
-            await together(jobs, CONNECTIONS)
-        except BaseException:
-            if stream:
-                stream.close()
-            raise
-        self.link.transferred(self.meter.stats.bytes - before, perf_counter() - started)
-        if stream:
-            self._set_stream(stream)
-
     async def _check_size(self) -> None:
         await self._connections.use(self._file.confirm(is_downloaded=False, from_start=False))
-
-    async def _read_keeping_open(self, transfer: Transfer, pieces: list[Piece]) -> None:
-        await self._connections.use(transfer.read(pieces), is_connected=transfer.is_open)
-
-    async def _read_and_close(self, transfer: Transfer, pieces: list[Piece]) -> None:
-        with closing(transfer):
-            await self._read_keeping_open(transfer, pieces)
-
-    def _transfer(self, start: int, stop: int | None) -> Transfer:
-        return Transfer(self._file, start, stop, partial(self._account, requests=0))
-
-    def _swap_stream(self, transfer: Transfer | None) -> Transfer | None:
-        with self._stream_lock:
-            previous, self._stream = self._stream, transfer
-        return previous
-
-    def _set_stream(self, transfer: Transfer | None) -> None:
-        """Keep a transfer for the next read to continue, and close the one that was kept."""
-        if previous := self._swap_stream(transfer):
-            previous.close()
 
 
 def _restore(guard: PickleGuard, address: Address, client: Client) -> HttpSource:

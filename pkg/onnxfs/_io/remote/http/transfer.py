@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import deque
-from collections.abc import Callable
 from operator import itemgetter
 from time import perf_counter
 
+from onnxfs._base import platform
+from onnxfs._base.driver import is_awaited
 from onnxfs._base.limits import KIB, MIB
 from onnxfs._base.messages import quote
 from onnxfs._base.ranges import Piece
@@ -18,16 +20,50 @@ from onnxfs.errors import TransportError
 _REPORT_SECONDS = 0.1
 
 
+class Transfers:
+    """Makes the transfers of one file, and holds what they have shown of its ranges."""
+
+    def __init__(self, file: PinnedFile) -> None:
+        client = file.route.client
+        self.file = file
+        self.link, self.meter, self.connections = client.link, client.meter, client.connections
+        self.has_ranges = True
+        self.is_shifted = False
+        """Whether two replies have given different bytes for one place."""
+        self.agrees_with_start = False
+        """Whether a range has been held against a reply from the first byte."""
+
+    @property
+    def may_split(self) -> bool:
+        """Whether parts could be read at once, and be known to be of one version."""
+        identity = self.file.identity
+        if self.is_shifted or not (self.has_ranges and identity and any(identity.validators)):
+            return False
+        return not platform.IN_EMSCRIPTEN or is_awaited.get() or platform.can_suspend()
+
+    def new(self, start: int, stop: int) -> Transfer:
+        return Transfer(self, start, stop)
+
+    def account(self, offset: int, length: int) -> None:
+        self.meter.count(0, length)
+        self.meter.arrived(self.file.label, self.file.size, offset, length)
+
+    def shifted_error(self) -> TransportError:
+        return TransportError(
+            f"{quote(self.file.label)} gives different bytes for the same place, so its ranges "
+            "cannot be trusted. Download the file and open the copy."
+        )
+
+
 class Transfer:
     """Reads forward. A reply that is cut or short is followed by a request for the rest."""
 
-    def __init__(
-        self, file: PinnedFile, start: int, stop: int | None, account: Callable[[int, int], None]
-    ) -> None:
-        self._position = start
-        self._stop = file.size if stop is None else min(stop, file.size)
-        self._file = file
-        self._account = account
+    def __init__(self, transfers: Transfers, start: int, stop: int) -> None:
+        self.waited = 0.0
+        """Seconds from the first request to its headers."""
+        self._position, self._stop = start, stop
+        self._transfers = transfers
+        self._file = file = transfers.file
         self._reply: Reply | None = None
         self._reply_stop = self._moved = 0
         self._started = perf_counter()
@@ -42,36 +78,21 @@ class Transfer:
         """Go on with a reply that has been checked, and has reached this transfer's position."""
         self._reply, self._reply_stop = reply, reply_stop
 
-    def claim(self, pieces: list[Piece]) -> tuple[list[Piece], list[Piece]]:
-        """The pieces that this transfer will pass, in order, and the others."""
-        taken: list[Piece] = []
-        others: list[Piece] = []
-        position, stop = self._position, self._stop
-        for offset, target in sorted(pieces, key=itemgetter(0)):
-            if not position <= offset < stop:
-                others.append((offset, target))
-            elif len(target):
-                taken.append((offset, target[: stop - offset]))
-                others.append((stop, target[stop - offset :]))
-                position = offset + len(target)
-        return taken, others
-
     async def read(self, pieces: list[Piece]) -> None:
         """Fill pieces that this transfer will pass, in order. None may be empty."""
+        await self._transfers.connections.use(self._read(pieces), is_connected=self.is_open)
+
+    async def _read(self, pieces: list[Piece]) -> None:
         pending = deque(pieces)
         retries = RetryPolicy()
         while pending:
-            if (reply := self._reply) is None:
-                start = pending[0][0]
-                stop = min(self._stop, start + self._longest_request)
-                reply, reply_stop = await self._file.connect(start, stop)
-                self.adopt(reply, reply_stop)
+            reply = self._reply or await self._connect(pending[0][0])
             before = reply.position
             batch, goal = _take(pending, min(before + self._step(), self._reply_stop))
             await reply.fill(batch)
             self._position = position = reply.position
             self._moved += position - before
-            self._account(before, position - before)
+            self._transfers.account(before, position - before)
             _drop_filled(pending, position)
             if position > before:
                 retries = RetryPolicy()
@@ -87,6 +108,18 @@ class Transfer:
         if reply := self._reply:
             self._reply = None
             reply.close()
+
+    async def _connect(self, start: int) -> Reply:
+        if self._transfers.is_shifted:
+            if self._position:
+                raise self._transfers.shifted_error()
+            start = 0
+        stop = min(self._stop, start + self._longest_request)
+        asked = perf_counter()
+        reply, reply_stop = await self._file.connect(start, stop)
+        self.waited = self.waited or perf_counter() - asked
+        self.adopt(reply, reply_stop)
+        return reply
 
     def _step(self) -> int:
         """About ten steps a second keep progress moving at any bandwidth."""
@@ -119,6 +152,18 @@ class Transfer:
         """A browser inflates a body even if CORS hides that it was compressed."""
         if reply.hides_headers and not await self._file.ends_at(self._file.size):
             raise RangesUnusable
+
+
+def split_at(pieces: list[Piece], offset: int) -> tuple[list[Piece], list[Piece]]:
+    """Of pieces that are in order, the bytes before `offset` and the rest."""
+    index = bisect_left(pieces, offset, key=itemgetter(0))
+    before, after = pieces[:index], pieces[index:]
+    if before:
+        start, target = before[-1]
+        if start + len(target) > offset:
+            before[-1] = start, target[: offset - start]
+            after.insert(0, (offset, target[offset - start :]))
+    return before, after
 
 
 def _take(pending: deque[Piece], stop: int) -> tuple[list[Piece], int]:
