@@ -2,6 +2,7 @@
 
 import copy
 import gc
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -11,6 +12,8 @@ from onnx import helper, numpy_helper
 from onnx_ir.passes import common
 
 import onnxfs
+from onnxfs._base import platform
+from tests.docs.examples import blocks
 from tests.save.models import constant, listing, model_of, plain, references, version, version_at
 from tests.support.protos import tensors_in, value
 from tests.support.public_files import described
@@ -267,3 +270,36 @@ def test_what_onnx_ir_would_drop_raises(words):
     LOSSES[words](proto := version(1))
     with pytest.raises(onnxfs.UnsupportedError, match=words):
         ir_of(proto)
+
+
+def test_the_manuals_float16_recipe(find_real_model, path):
+    page = Path(__file__).parents[2] / "docs" / "editing.md"
+    recipe = blocks(page.read_text())[-1].partition("store_as_float16(edited")[0]
+    exec(recipe, namespace := {"ir": ir})
+    real = find_real_model("minilm")
+    edited = ir_of(real.path)
+    namespace["store_as_float16"](edited.graph)
+    largest = max(each.const_value.nbytes for each in edited.graph.initializers.values())
+    files, peak = with_peak_allocation(onnxfs.save, edited, path)
+    assert peak < 3 * largest + (8 << 20)
+    assert sum(Path(file).stat().st_size for file in files) < 0.51 * real.path.stat().st_size
+    onnx.checker.check_model(path)
+
+
+@pytest.mark.pyodide
+def test_an_awaited_edit_of_a_url_never_blocks(source, path, serve, monkeypatch):
+    url = serve(source.parent).url("model.onnx")
+
+    async def edit():
+        with monkeypatch.context() as patch:
+            patch.setattr(platform, "can_suspend", lambda: False)
+            with await onnxfs.open_async(url) as model:
+                edited = await model.to_ir_async()
+            tensor = edited.graph.initializers["w0"].const_value
+            with pytest.raises(onnxfs.UnsupportedError, match="JSPI"):
+                tensor.numpy()
+            add(edited, "new", ir.tensor(-await tensor.numpy_async()))
+            await onnxfs.save_async(edited, path, replace={"w1": np.negative})
+
+    run_async(edit())
+    assert firsts(path) == {"w0": 1, "w1": -2, "w2": 3, "new": -1}

@@ -13,9 +13,10 @@ from onnxfs._format.external import encode_reference
 from onnxfs._format.records import Record
 from onnxfs._format.rewrite import Edit
 from onnxfs._format.wire import SHORT
-from onnxfs._interop.ir_losses import find_loss
+from onnxfs._interop.ir_losses import cause_of, find_loss
 from onnxfs._interop.proto_export import parse_edited
 from onnxfs._read.files import Files
+from onnxfs._save.collector import collector_paused
 from onnxfs.errors import UnsupportedError
 
 if TYPE_CHECKING:
@@ -34,12 +35,10 @@ async def to_ir(catalog: Catalog, files: Files) -> onnx_ir.Model:
     if loss := find_loss(proto):
         raise _unsupported(files, f"it would drop {loss}")
     try:
-        model: onnx_ir.Model = ir.serde.deserialize_model(proto)
+        with collector_paused():
+            model: onnx_ir.Model = ir.serde.deserialize_model(proto)
     except ir.serde.SerdeError as error:
-        cause: BaseException = error
-        while cause.__cause__:
-            cause = cause.__cause__
-        raise _unsupported(files, f"it says {quote(str(cause))}") from error
+        raise _unsupported(files, f"it says {cause_of(error)}") from error
     _restore_parameter_types(ir, model, proto)
     shared = files.share()
 

@@ -26,6 +26,7 @@ from onnxfs._format.records import Record
 from onnxfs._format.schema import TensorTag
 from onnxfs._format.wire import SHORT, encode_field
 from onnxfs._interop.borrowed_source import BorrowedSource
+from onnxfs._interop.ir_losses import cause_of
 from onnxfs._interop.ir_tensor import StoredTensor
 from onnxfs._interop.ir_views import Views
 from onnxfs._io.location import tidy
@@ -50,10 +51,7 @@ def ir_request(model: ir.Model, base: Any, files: Any, opener: Opener) -> Reques
     try:
         proto = ir.serde.serialize_model(Views(storage.stand_in).model(model))
     except ir.serde.SerdeError as error:
-        cause: BaseException = error
-        while cause.__cause__:
-            cause = cause.__cause__
-        raise FormatError(f"onnx-ir cannot write the model: {quote(str(cause))}.") from error
+        raise FormatError(f"onnx-ir cannot write the model: {cause_of(error)}.") from error
     if storage.sources:
         if not isinstance(files, Mapping | None):
             raise TypeError("With an onnx-ir model, files= takes a dict from location to file.")

@@ -20,6 +20,11 @@ def find_loss(model: Any) -> str | None:
     return next(_Losses(model).in_model(), None)
 
 
+def cause_of(error: BaseException) -> str:
+    """onnx-ir wraps an error once for each message around the fault. This quotes the innermost."""
+    return cause_of(error.__cause__) if error.__cause__ else quote(str(error))
+
+
 class _Losses:
     def __init__(self, model: Any) -> None:
         self._model = model

@@ -11,6 +11,7 @@ from onnxfs._format.catalog import Catalog
 from onnxfs._format.records import Record
 from onnxfs._read.files import Files
 from onnxfs._read.reader import confirmed_sources
+from onnxfs._save.collector import collector_paused
 from onnxfs._save.commit import Contents
 from onnxfs._save.duplicates import check_equal
 from onnxfs._save.layout import Layout, Policy
@@ -24,16 +25,18 @@ async def save_model(
 ) -> T:
     meter = files.model.meter
     with meter.task(is_total_fixed=True):
-        duplicates = catalog.duplicates()
+        with collector_paused():
+            duplicates = catalog.duplicates()
         new = Replacements(files)
         await new.add(replace, {entry.record for group in duplicates for entry in group})
-        layout = Layout(catalog, policy, {**new.held, **new.deferred})
+        with collector_paused():
+            layout = Layout(catalog, policy, {**new.held, **new.deferred})
         check_keepable(layout.kept, files, output.names.model)
         needed = [*layout.needed, *new.deferred]
         meter.expect(sum(record.nbytes for record in needed))
         sources = {**await confirmed_sources(files, needed), COMPUTED: new.source}
         await check_equal(duplicates, files, new.held)
-        model_file = cache(layout.model)
+        model_file = cache(collector_paused()(layout.model))
         model_file(tuple(output.names.data(len(layout.shards))))  # Raises if it would be too large.
         kept = layout.kept if policy.keep_references else None
         return await output.write(Contents(layout.shards, model_file, sources, files, kept))
