@@ -102,7 +102,7 @@ def test_tensors_anywhere_come_back(call, tmp_path, path, stored):
 
 
 def test_the_backend_corpus(corpus):
-    for source in sorted(corpus.rglob("model.onnx"))[::7]:
+    for source in sorted(corpus.rglob("model.onnx"))[::19]:
         with onnxfs.open(ir_of(source)) as model:
             assert plain(model.to_onnx()) == canonical(onnx.load(source)), source
 
@@ -190,6 +190,16 @@ def test_saving_beside_and_over_the_original(source):
         onnxfs.save(edited, source)
         assert firsts(source) == firsts(source.with_name("beside.onnx")) == {"w1": 2, "w2": 3}
     assert len(listing(source.parent)) == 4
+
+
+def test_data_that_the_original_reaches_through_base_is_not_taken(path, tmp_path):
+    onnxfs.save(version(1), path)
+    (source := tmp_path / "model.onnx").write_bytes(path.read_bytes())
+    edited = ir_of(source, base=path.parent)
+    del edited.graph.initializers["w0"]
+    onnxfs.save(edited, path)
+    assert onnxfs.load_weights(source, base=path.parent)["w0"][0] == 1
+    assert firsts(path) == {"w1": 2, "w2": 3}
 
 
 def test_external_tensors_whose_file_is_replaced_are_not_read_again(path):

@@ -22,6 +22,7 @@ from onnxfs._base.memory import Array
 from onnxfs._base.messages import quote
 from onnxfs._model import Model
 from onnxfs._open.local_copy import open_copied
+from onnxfs._read.files import Files
 from onnxfs._save.layout import Policy
 from onnxfs._save.outputs import BlobOutput, FolderOutput, Output
 from onnxfs._save.saving import save_model
@@ -212,9 +213,11 @@ async def _save(
     policy: Policy,
     replace: Mapping[str, Any] | None,
 ) -> T:
+    lenders: set[Files] = set()
+
     async def save_opened(model: Model) -> T:
         values = {model._record(key): new for key, new in (replace or {}).items()}
-        return await save_model(model._catalog, model._files, output, policy, values)
+        return await save_model(model._catalog, model._files, output, policy, values, lenders)
 
     if isinstance(given, Model):
         if any(opening):
@@ -225,9 +228,9 @@ async def _save(
     with ExitStack() as scopes:
         scopes.enter_context(wanted.opener.meter.task())
         if is_ir(given):
-            from onnxfs._interop.ir_import import invalidating_replaced
+            from onnxfs._interop.ir_import import being_saved
 
-            scopes.enter_context(invalidating_replaced(given))
+            lenders = scopes.enter_context(being_saved(given))
         model = scopes.enter_context(Model(*await open_copied(wanted)))
         try:
             return await save_opened(model)

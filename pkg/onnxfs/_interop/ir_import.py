@@ -61,22 +61,26 @@ def ir_request(model: ir.Model, base: Any, files: Any, opener: Opener) -> Reques
 
 
 @contextmanager
-def invalidating_replaced(model: ir.Model) -> Iterator[None]:
-    """Around a save. As `onnx_ir.save` does, it marks each `ExternalTensor` whose file is replaced.
+def being_saved(model: ir.Model) -> Iterator[set[Files]]:
+    """Around a save. Gives the files of the opened models that its tensors come from.
 
-    Such a tensor holds only a path and an offset, and would read another tensor's bytes there.
+    As `onnx_ir.save` does, it invalidates each `ExternalTensor` whose file gets replaced. Such a
+    tensor holds only a path and an offset, and would read another tensor's bytes there.
     """
+    lenders: set[Files] = set()
     by_path: dict[str, list[ir.ExternalTensor]] = {}
 
     def note(tensor: ir.TensorProtocol) -> ir.TensorProtocol:
         if isinstance(tensor, ir.ExternalTensor):
             by_path.setdefault(tensor.path, []).append(tensor)
+        elif isinstance(tensor, StoredTensor):
+            lenders.add(tensor.files)
         return tensor
 
     Views(note).model(model)
     before = {path: _identity(path) for path in by_path}
     try:
-        yield
+        yield lenders
     finally:
         for path, tensors in by_path.items():
             if _identity(path) != before[path]:
@@ -196,7 +200,7 @@ def _bytes_of(tensor: ir.TensorProtocol) -> memoryview:
 
 def _record_of(tensor: ir.TensorProtocol) -> Record:
     type_ = dtypes.from_code(tensor.dtype.value)
-    return Record(tensor.name or "", type_, tensor.shape.numpy(), tensor.size)
+    return Record(tensor.name or "", type_, tuple(tensor.shape.numpy()), tensor.size)
 
 
 def _identity(path: str) -> tuple[int, int] | None:

@@ -33,7 +33,7 @@ class StoredTensor(ir.LazyTensor):
             ir.Shape(record.shape, frozen=True),
             name=like.name,
             doc_string=like.doc_string,
-            metadata_props=like.metadata_props,
+            metadata_props=dict(like.metadata_props),
         )
         self.files = files
         self.record = record

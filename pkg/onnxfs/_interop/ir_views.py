@@ -29,7 +29,7 @@ class _View:
         return getattr(self._viewed, name)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.nodes)
+        yield from self.nodes
 
 
 class Views:

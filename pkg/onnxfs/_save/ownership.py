@@ -90,12 +90,16 @@ class Survey(NamedTuple):
     """Their journals, which are needed for as long as a leftover is there."""
 
 
-async def survey(destination: Destination, names: Names, saved: Files) -> Survey:
+async def survey(destination: Destination, names: Names, inputs: list[Files]) -> Survey:
     """Other models are only looked for when the save could touch a file or a name of theirs."""
     present = set(await destination.names())
     old_data = await _data_of(destination, names.model)
     used = {name for path in old_data for name in destination.names_at(path)}
-    foreign = dict.fromkeys(_input_files(destination, names, saved, used), saved.name)
+    foreign = {
+        name: saved.name
+        for saved in inputs
+        for name in _input_files(destination, names, saved, used)
+    }
     abandoned = set(filter(names.is_scratch, present))
     if abandoned or names.data_name or await destination.kind(names.model) == "file":
         foreign |= await _used_by_others(destination, names)

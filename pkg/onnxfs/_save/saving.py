@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cache
 from typing import Any
 
@@ -21,7 +21,12 @@ from onnxfs._save.replacement import COMPUTED, Replacements
 
 
 async def save_model(
-    catalog: Catalog, files: Files, output: Output[T], policy: Policy, replace: Mapping[Record, Any]
+    catalog: Catalog,
+    files: Files,
+    output: Output[T],
+    policy: Policy,
+    replace: Mapping[Record, Any],
+    lenders: Collection[Files],
 ) -> T:
     meter = files.model.meter
     with meter.task(is_total_fixed=True):
@@ -39,4 +44,6 @@ async def save_model(
         model_file = cache(collector_paused()(layout.model))
         model_file(tuple(output.names.data(len(layout.shards))))  # Raises if it would be too large.
         kept = layout.kept if policy.keep_references else None
-        return await output.write(Contents(layout.shards, model_file, sources, files, kept))
+        return await output.write(
+            Contents(layout.shards, model_file, sources, files, lenders, kept)
+        )
