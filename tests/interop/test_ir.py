@@ -254,6 +254,12 @@ def test_tensors_outlive_the_model_and_then_release_its_files(source):
     assert open_descriptors() == before
 
 
+def test_an_onnx_ir_that_overwrites_data_in_place_is_refused(monkeypatch):
+    monkeypatch.setattr(ir, "__version__", "1.0.0")
+    with pytest.raises(onnxfs.MissingPackageError, match="or later"):
+        ir_of(version(1))
+
+
 def sparse():
     values = numpy_helper.from_array(np.ones(1, "f"), "s")
     return helper.make_sparse_tensor(values, numpy_helper.from_array(np.zeros(1, "q")), [2])

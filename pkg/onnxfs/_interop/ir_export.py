@@ -17,15 +17,22 @@ from onnxfs._interop.ir_losses import cause_of, find_loss
 from onnxfs._interop.proto_export import parse_edited
 from onnxfs._read.files import Files
 from onnxfs._save.collector import collector_paused
-from onnxfs.errors import UnsupportedError
+from onnxfs.errors import MissingPackageError, UnsupportedError
 
 if TYPE_CHECKING:
     import onnx_ir
+
+_LOWEST_VERSION = (1, 2)
+"""Up to 1.0, `onnx_ir.save` empties a data file before it has read the tensors that lie there."""
 
 
 async def to_ir(catalog: Catalog, files: Files) -> onnx_ir.Model:
     """onnx-ir parses the structure, in which each tensor that is not held is only a number."""
     ir = require("onnx_ir", "to_ir")
+    if tuple(map(int, ir.__version__.split(".")[:2])) < _LOWEST_VERSION:
+        raise MissingPackageError(
+            f"to_ir needs onnx-ir 1.2 or later, not {ir.__version__}: `pip install -U onnx-ir`."
+        )
     from onnxfs._interop.ir_tensor import StoredTensor
 
     files.group([])

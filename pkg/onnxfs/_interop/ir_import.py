@@ -37,6 +37,7 @@ from onnxfs._open.load import Request
 from onnxfs._read.arrays import read_raw
 from onnxfs._read.files import Files
 from onnxfs._read.fingerprint import fingerprint
+from onnxfs._save.collector import collector_paused
 from onnxfs._save.computed_source import ComputedSource
 from onnxfs._save.references import UNNAMED
 from onnxfs._save.replacement import encode_replacement
@@ -48,8 +49,10 @@ _NO_VALUES = encode_field(TensorTag.RAW_DATA, b"")
 def ir_request(model: ir.Model, base: Any, files: Any, opener: Opener) -> Request:
     """`base` and `files` are for the model's `ir.ExternalTensor`s. The model is left unchanged."""
     storage = _Storage(opener.meter)
+    view = Views(storage.stand_in).model(model)
     try:
-        proto = ir.serde.serialize_model(Views(storage.stand_in).model(model))
+        with collector_paused():
+            proto = ir.serde.serialize_model(view)
     except ir.serde.SerdeError as error:
         raise FormatError(f"onnx-ir cannot write the model: {cause_of(error)}.") from error
     if storage.sources:
