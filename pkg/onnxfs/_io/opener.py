@@ -61,6 +61,7 @@ class Opener:
             if js_blob is None:
                 return self._remote().file(name) if _URL.match(name) else self._local().file(name)
             given, label = js_blob, label or name
+        self._admit_local_data()
         if isinstance(given, Source):
             source = given
         elif platform.is_foreign(given):
@@ -140,9 +141,14 @@ class Opener:
 
         return urljoin(page, bare)
 
+    def _admit_local_data(self) -> None:
+        if self._network and self._network.visit:
+            self._network.visit.admit_local_data()
+
     def _local(self) -> DiskOpener:
         from onnxfs._io.disk.opener import DiskOpener
 
+        self._admit_local_data()
         return DiskOpener(self.meter)
 
     def _remote(self) -> RemoteOpener:

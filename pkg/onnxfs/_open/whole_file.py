@@ -8,7 +8,7 @@ from io import BytesIO
 from onnxfs._base.limits import MAX_BUFFER
 from onnxfs._base.messages import quote
 from onnxfs._io import mounts
-from onnxfs._io.source import Source
+from onnxfs._io.source import TO_THE_END, Source
 from onnxfs._open.load import Request
 from onnxfs._read.files import Files
 from onnxfs.errors import LimitError
@@ -21,7 +21,7 @@ async def read_whole(request: Request) -> bytes:
         place = await opener.whole_file(request.source, table)
         with closing(Files(place, opener, table)):
             source = place.source
-            async with source.streaming(0):
+            async with source.streaming(0, TO_THE_END):
                 opener.meter.expect(source.size)
                 data = await _read_all(source)
             # Where CORS hides that a body is compressed, only reading it shows the true size.

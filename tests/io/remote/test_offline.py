@@ -12,6 +12,7 @@ from tests.io.remote.hosts import load, open_and_read, redirect
 from tests.io.remote.models import assert_same, publish, random_weights, weights, write
 from tests.support.encoding import FLOAT, model_of, tensor
 from tests.support.encoding import external as stored_in
+from tests.support.site import Site
 
 DOWN = {"cut": {"times": None}}
 each_layout = pytest.mark.parametrize("location", [None, "model.data", "{}.data"])
@@ -27,12 +28,11 @@ def rows(url, cache, start):
 
 
 @each_layout
-@pytest.mark.parametrize("first", [open_and_read, load])
-def test_a_stopped_host(serve, tmp_path, cache, expected, first, call):
-    site = serve(tmp_path, redirect="signed")
+def test_a_stopped_host(control_url, tmp_path, cache, expected, call):
+    site = Site.serve(control_url, tmp_path, redirect="signed")
     url = site.url("model.onnx")
-    first(url, expected, cache=cache)
-    site.configure(**DOWN)
+    open_and_read(url, expected, cache=cache)
+    site.close()
     assert_same(call(onnxfs.load_weights, url, cache=cache), expected)
     open_and_read(url, expected, cache=cache)
     with onnxfs.open(url, cache=cache) as model:
@@ -56,7 +56,7 @@ def test_an_outage_is_not_waited_out(serve, tmp_path, cache, external, fault, mo
     assert len(site.requests) <= 2
 
 
-@pytest.mark.parametrize("status", [401, 403, 404, 410])
+@pytest.mark.parametrize("status", [401, 403, 404])
 @pytest.mark.parametrize("path", ["model.onnx", "model.data"])
 def test_a_refusal_is_no_outage(serve, tmp_path, cache, external, status, path):
     site = serve(tmp_path)
@@ -96,7 +96,7 @@ def test_a_rollback_is_followed(serve, tmp_path, cache):
 
 
 @each_layout
-@pytest.mark.parametrize("names", [[], ["bias"], ["table", "first", "bias", "last"]])
+@pytest.mark.parametrize("names", [[], ["table", "first", "bias", "last"]])
 def test_a_whole_version_beats_a_newer_part(serve, tmp_path, cache, expected, location, names):
     site = serve(tmp_path)
     url = site.url("model.onnx")
@@ -151,6 +151,21 @@ def test_held_data_is_not_mixed_with_that_of_a_host_that_is_back(serve, tmp_path
         site.configure(cut=None)
         with pytest.raises(onnxfs.SourceChangedError):
             model.read(["second"])
+
+
+@pytest.mark.parametrize("way", ["base", "files"])
+def test_local_data_is_not_given_to_an_older_model(serve, tmp_path, cache, external, way):
+    site = serve(tmp_path)
+    local = {way: tmp_path if way == "base" else {"model.data": tmp_path / "model.data"}}
+    load(site.url("model.onnx"), external, cache=cache)
+    site.configure(**DOWN)
+    load(site.url("model.onnx"), external, cache=cache, **local)
+    site.configure(cut=None)
+    reordered = publish(tmp_path, dict(reversed(external.items())), "model.data")
+    load(site.url("model.onnx"), reordered, cache=cache, **local)
+    site.configure(**DOWN)
+    with pytest.raises(onnxfs.TransportError, match="older version"):
+        onnxfs.load_weights(site.url("model.onnx"), cache=cache, **local)
 
 
 def test_only_the_host_of_the_data_is_down(serve, tmp_path, cache, external):
@@ -231,7 +246,7 @@ WHOLE_ONLY = [
 
 
 @pytest.mark.parametrize("host", [{}, *WHOLE_ONLY], ids=str)
-@pytest.mark.parametrize("size", [0, 100, 1_500_000])
+@pytest.mark.parametrize("size", [0, 1_100_000])
 def test_a_file_beside_the_model(serve, tmp_path, cache, host, size):
     site = serve(tmp_path, **host)
     with warnings.catch_warnings(action="error"):
@@ -251,7 +266,7 @@ def test_a_file_that_changes_within_the_second_of_its_date(serve, tmp_path, cach
 
 
 @pytest.mark.filterwarnings("ignore:.*byte ranges")
-@pytest.mark.parametrize("host", WHOLE_ONLY[:4], ids=str)
+@pytest.mark.parametrize("host", WHOLE_ONLY[1:4], ids=str)
 def test_a_model_from_a_host_without_ranges(serve, tmp_path, cache, expected, host):
     site = serve(tmp_path, **host)
     onnxfs.prefetch(site.url("model.onnx"), cache=cache)

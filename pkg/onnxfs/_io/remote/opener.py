@@ -64,7 +64,7 @@ class RemoteOpener:
         return open_cache(self._options.cache)
 
     @cached_property
-    def _visit(self) -> Visit | None:
+    def visit(self) -> Visit | None:
         if not self._cache:
             return None
         from onnxfs._io.remote.visit import Visit
@@ -77,12 +77,12 @@ class RemoteOpener:
         from onnxfs._io.remote.http.cacheable import CacheableHttpSource
 
         origin = CacheableHttpSource(address, self._client)
-        return RemoteSource(origin, self._cache, self._visit, path)
+        return RemoteSource(origin, self._cache, self.visit, path)
 
     def _from_store(self, url: str, path: str = "") -> Source:
         from onnxfs._io.remote.object_store import StoreSource
 
-        return RemoteSource(StoreSource(url, self._meter), self._cache, self._visit, path)
+        return RemoteSource(StoreSource(url, self._meter), self._cache, self.visit, path)
 
 
 class _UrlDirectory(Directory):

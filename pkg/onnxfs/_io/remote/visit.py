@@ -44,14 +44,16 @@ class Visit:
         if self._fitting(request):
             if not self._is_offline:
                 with suppress(OutageError):
-                    return await self._ask(origin, request, is_impatient=True)
+                    await self._ask(origin, request, is_impatient=True)
+                    return None
             if held := await self._choose(origin, request):
                 self._is_offline = True
                 return held
         try:
-            return await self._ask(origin, request, is_impatient=False)
+            await self._ask(origin, request, is_impatient=False)
         except TransportError as error:
             raise not_held(error) if self._is_offline else error from None
+        return None
 
     async def saw(self, origin: Origin, group: str, path: str) -> None:
         """The host has shown this version. A data file is recorded once it has been checked."""
@@ -79,6 +81,15 @@ class Visit:
             return True
         self._known = await self._manifests.of_request(model.label, _request(model))
         return self.were_seen_together(list(self._in_use))
+
+    def admit_local_data(self) -> None:
+        """Raise if the model is an older version, since local data is meant for the current one."""
+        held = self._in_use.get(self.model) if self.model and self._is_offline else None
+        if held and held.key != self._known[0].model.key:
+            raise TransportError(
+                "The host is down, and the cache holds more of an older version of the model than "
+                "of the newest. Local data may not belong to it. Try again when the host is up."
+            )
 
     async def forget(self, outdated: FileVersion) -> None:
         """A version that is held in part, and gone from its host, must not be chosen again."""
