@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Iterable
+from itertools import groupby
+from typing import Any, NamedTuple, TypeAlias, cast
 
 from onnxfs._base.ranges import Span
 from onnxfs._format.records import Record
@@ -30,6 +32,14 @@ def values_of(record: Record) -> Chunk:
     if record.encoded is None:
         return Extract(record.location, record.offset, record.nbytes)
     return record
+
+
+def join_bytes(chunks: Iterable[Chunk]) -> list[Chunk]:
+    """The same output, with each run of `bytes` as one chunk."""
+    joined: list[Chunk] = []
+    for kind, run in groupby(chunks, type):
+        joined += [b"".join(cast("Iterable[bytes]", run))] if kind is bytes else run
+    return joined
 
 
 def size_of(chunk: Chunk) -> int:

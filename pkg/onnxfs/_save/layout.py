@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from math import lcm
 from numbers import Integral
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from onnxfs._base import dtypes
 from onnxfs._base.limits import MAX_PROTOBUF
 from onnxfs._format.catalog import Catalog, Entry
-from onnxfs._format.chunks import Chunk, Extract, size_of, values_of
+from onnxfs._format.chunks import Chunk, Extract, join_bytes, size_of, values_of
 from onnxfs._format.external import Prepacked, encode_reference
 from onnxfs._format.records import Record
 from onnxfs._format.rewrite import Edit, inline, rewrite
@@ -66,13 +66,8 @@ class Policy(NamedTuple):
         )
 
 
-class _Slot(NamedTuple):
-    """Where a tensor lies in the data files."""
-
-    shard: int
-    offset: int
-    length: int
-    prepacked: tuple[Prepacked, ...]
+_Slot: TypeAlias = tuple[int, int, int, tuple[Prepacked, ...]]
+"""A tensor's shard, offset, length and blobs. The cycle collector passes over plain tuples."""
 
 
 class Layout:
@@ -89,7 +84,8 @@ class Layout:
         self._catalog = catalog
         self._policy = policy
         self._inline: list[Edit] = []
-        self._external: list[tuple[Entry, _Slot]] = []
+        self._external: list[Entry] = []
+        self._slots: list[_Slot] = []
         self._shared: dict[object, _Slot] = {}
         self._end = 0
         self._zeros = memoryview(b"")
@@ -107,7 +103,8 @@ class Layout:
                     continue
                 self.needed.append(record)
             if record in movable:
-                self._external.append((entry, self._slot(record, new)))
+                self._external.append(entry)
+                self._slots.append(self._slot(record, new))
             else:
                 self._keep_inline(entry, new)
 
@@ -115,9 +112,11 @@ class Layout:
         """The model file, when the shards have these names."""
         references = [
             Edit(entry, [encode_reference(names[shard], offset, length, prepacked)])
-            for entry, (shard, offset, length, prepacked) in self._external
+            for entry, (shard, offset, length, prepacked) in zip(
+                self._external, self._slots, strict=True
+            )
         ]
-        chunks = rewrite(self._catalog.outline, [*self._inline, *references])
+        chunks = join_bytes(rewrite(self._catalog.outline, [*self._inline, *references]))
         if (size := sum(map(size_of, chunks))) > MAX_PROTOBUF:
             remedy = "Leave out embed=True" if self._policy.embed else "Lower size_threshold"
             remedy = "Leave out keep_references=True" if self._policy.keep_references else remedy
@@ -148,7 +147,7 @@ class Layout:
         if new is not None or record.location is None:
             return self._place(record, values, ())
         # Tied weights that shared their bytes go on sharing them.
-        key = record.location, record.offset, record.nbytes, record.type, record.prepacked
+        key = record.location, record.offset, record.nbytes, record.type.code, record.prepacked
         if key not in self._shared:
             self._shared[key] = self._place(record, values, record.prepacked)
         return self._shared[key]
@@ -167,14 +166,16 @@ class Layout:
             self._end = 0
         offsets = list(self._offsets(items))
         for offset, (chunk, _) in zip(offsets, items, strict=True):
-            self.shards[-1] += self._padding(offset - self._end), chunk
+            if offset > self._end:
+                self.shards[-1].append(self._padding(offset - self._end))
+            _append(self.shards[-1], chunk)
             self._end = offset + size_of(chunk)
         blob_offsets = iter(offsets[1:])
         moved = tuple(
             Prepacked(key, tuple((next(blob_offsets), length) for _, length in spans))
             for key, spans in prepacked
         )
-        return _Slot(len(self.shards) - 1, offsets[0], record.nbytes, moved)
+        return len(self.shards) - 1, offsets[0], record.nbytes, moved
 
     def _offsets(self, items: Sequence[tuple[Chunk, int]]) -> Iterator[int]:
         """Where chunks that need these alignments would start in the current shard."""
@@ -190,6 +191,19 @@ class Layout:
         if size > len(self._zeros):
             self._zeros = memoryview(bytes(2 * size))
         return self._zeros[:size]
+
+
+def _append(chunks: list[Chunk], chunk: Chunk) -> None:
+    """Tensors that stay neighbours become one range."""
+    last = chunks[-1] if chunks else None
+    if (
+        isinstance(last, Extract)
+        and isinstance(chunk, Extract)
+        and (last.file, last.offset + last.length) == (chunk.file, chunk.offset)
+    ):
+        chunks[-1] = Extract(last.file, last.offset, last.length + chunk.length)
+    else:
+        chunks.append(chunk)
 
 
 def _byte_count(option: str, value: object, *, least: int) -> int:
