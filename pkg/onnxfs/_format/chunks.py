@@ -38,7 +38,10 @@ def join_bytes(chunks: Iterable[Chunk]) -> list[Chunk]:
     """The same output, with each run of `bytes` as one chunk."""
     joined: list[Chunk] = []
     for kind, run in groupby(chunks, type):
-        joined += [b"".join(cast("Iterable[bytes]", run))] if kind is bytes else run
+        if kind is bytes:
+            joined.append(b"".join(cast("Iterable[bytes]", run)))
+        else:
+            joined += run
     return joined
 
 
