@@ -11,7 +11,7 @@ from tools.sample_model import save_sample_model
 
 WEB = ROOT / "web"
 ORT_PACKAGE = ROOT / "node_modules" / "onnxruntime-web" / "dist"
-ORT_FILES = ("ort.wasm.bundle.min.mjs", "ort-wasm-simd-threaded.wasm")
+ORT_FILES = ("ort.wasm.bundle.min.mjs", "ort-wasm-simd-threaded.mjs", "ort-wasm-simd-threaded.wasm")
 PYODIDE_FOLDER = "pyodide"
 """Filled by `gather_pyodide`, which needs the network and so runs only when its pins change."""
 

@@ -132,3 +132,14 @@ def write(model, directory, *, start=None, location="weights.bin", **keys):
 def check(session, case):
     (actual,) = session.run(None, case.feeds)
     np.testing.assert_allclose(actual, case.expected, atol=1e-4)
+
+
+def accumulator():
+    """`seen` gains `x` as a row, and `y` is its sum plus `before`. `x` is an output too."""
+    nodes = [
+        node("Concat", ["past", "x"], ["seen"], axis=0),
+        node("ReduceSum", ["seen"], ["total"], keepdims=0),
+        node("Add", ["total", "before"], ["y"]),
+    ]
+    inputs = [value(name, shape=[f"{name}_rows", "width"]) for name in ("past", "x", "before")]
+    return model_of(nodes, inputs=inputs, outputs=[value("y"), value("seen"), inputs[1]])

@@ -5,6 +5,7 @@ import pytest
 from onnx import TensorProto, helper
 
 import onnxfs
+from onnxfs._runtime.choose import runtime_for
 from tests.runtime import models
 from tests.runtime.models import check, model_of, node, write
 from tests.support import encoding
@@ -86,26 +87,31 @@ def test_a_model_that_starts_like_the_ort_format():
     check(onnxfs.open(disguised).session(), case)
 
 
-class Untouchable:
-    def __getattr__(self, name):
-        raise AssertionError(f"the runtime was asked for {name}")
+@pytest.fixture
+def never_loaded(monkeypatch):
+    def load(*_):
+        raise AssertionError("the runtime was given the model")
+
+    monkeypatch.setattr(type(runtime_for(None, None, None)), "load", load)
 
 
 @pytest.mark.parametrize("build", [models.plain, models.subgraphs, models.function, models.sparse])
+@pytest.mark.usefixtures("never_loaded")
 class TestNothingReachesTheRuntime:
     def test_from_outside_the_directory(self, build, tmp_path):
         path = write(build().model, tmp_path, start=0, location="../weights.bin")
         with onnxfs.open(path) as model, pytest.raises(onnxfs.ContainmentError):
-            model.session(ort=Untouchable())
+            model.session()
 
     def test_from_past_the_end(self, build, tmp_path):
         path = write(build().model, tmp_path, start=0)
         data = tmp_path / "weights.bin"
         data.write_bytes(data.read_bytes()[:-1])
         with onnxfs.open(path) as model, pytest.raises(onnxfs.FormatError, match="truncated"):
-            model.session(ort=Untouchable())
+            model.session()
 
 
+@pytest.mark.usefixtures("never_loaded")
 def test_a_subgraph_s_weights_past_two_gibibytes_are_refused_unread(tmp_path, call):
     size = 2 << 30
     weight = encoding.tensor("w", encoding.UINT8, [size], encoding.external("weights.bin"))
@@ -114,16 +120,17 @@ def test_a_subgraph_s_weights_past_two_gibibytes_are_refused_unread(tmp_path, ca
     content = encoding.model(encoding.nested(1, encoding.field(5, weight)))
     with onnxfs.open(content, base=tmp_path) as model:
         with pytest.raises(onnxfs.LimitError, match=r"2,147,483,\d+ bytes.*to the main graph"):
-            call(model.session, ort=Untouchable())
+            call(model.session)
         assert model.stats.bytes < 1024
 
 
 @pytest.mark.parametrize("attributes", [{"embed_mode": 0}, {"onnx_model_filename": "other.onnx"}])
+@pytest.mark.usefixtures("never_loaded")
 def test_a_context_node_may_not_name_a_file(attributes):
     context = node("EPContext", ["x"], ["y"], domain="com.microsoft", ep_cache_context="a.bin")
     context.attribute.extend(helper.make_attribute(*pair) for pair in attributes.items())
     with pytest.raises(onnxfs.ContainmentError, match="EPContext"):
-        onnxfs.open(model_of([context])).session(ort=Untouchable())
+        onnxfs.open(model_of([context])).session()
 
 
 def test_the_runtime_s_refusal_is_an_error_with_its_text_escaped():

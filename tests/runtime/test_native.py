@@ -134,14 +134,6 @@ def test_sequences_and_ort_values():
     np.testing.assert_array_equal(onnxfs.open(proto).session().run(None, feeds), [[X, X]])
 
 
-def test_a_feed_overrides_an_initializer_that_is_an_input():
-    inputs = [value("x"), value("a", shape=A.shape)]
-    proto = model_of([node("Add", ["x", "a"], ["y"])], [tensor(A, "a")], inputs=inputs)
-    session = onnxfs.open(proto).session()
-    np.testing.assert_array_equal(session.run(None, {"x": X}), [X + A])
-    np.testing.assert_array_equal(session.run(None, {"x": X, "a": B}), [X + B])
-
-
 def test_cancelling_ends_a_run():
     flags = [value(name, TensorProto.BOOL, []) for name in ("go", "on", "x", "y")]
     turn = value("turn", TensorProto.INT64, [])
@@ -177,3 +169,41 @@ def test_fifty_sessions_and_a_thousand_runs_leak_nothing(tmp_path, start):
     (memory, descriptors), (later_memory, later_descriptors) = usage(5), usage(50)
     assert later_memory - memory < 10 * table.nbytes
     assert later_descriptors <= descriptors
+
+
+@pytest.mark.parametrize("count", [1, 3, 5])
+@pytest.mark.parametrize("as_dict", [False, True])
+def test_external_initializers_replace_the_model_s(tmp_path, count, as_dict):
+    names = list("abcde")
+    proto = model_of([node("Sum", ["x", *names], ["y"])], [tensor(A, name) for name in names])
+    supplied = names[:count], [onnxruntime.OrtValue.ortvalue_from_numpy(B)] * count
+    options = {"add_external_initializers": supplied}
+    if not as_dict:
+        options = onnxruntime.SessionOptions()
+        options.add_external_initializers(*supplied)
+    with onnxfs.open(write(proto, tmp_path, start=0)) as model:
+        (output,) = model.session(options=options).run(None, {"x": X})
+    np.testing.assert_allclose(output, X + count * B + (5 - count) * A, atol=1e-4)
+
+
+def test_data_files_in_memory_replace_the_model_s(tmp_path, capfd):
+    options, data = onnxruntime.SessionOptions(), B.tobytes()
+    options.add_external_initializers_from_files_in_memory(["weights.bin"], [data], [len(data)])
+    with onnxfs.open(write(adding(A), tmp_path, start=0)) as model:
+        np.testing.assert_array_equal(model.session(options=options).run(None, {"x": X}), [X + B])
+    assert (options.log_severity_level, capfd.readouterr().err) == (-1, "")
+
+
+def test_an_adapter_reaches_a_run(tmp_path):
+    adapter_file = onnxruntime.AdapterFormat()
+    adapter_file.set_parameters({"a": onnxruntime.OrtValue.ortvalue_from_numpy(B)})
+    adapter_file.export_adapter(str(tmp_path / "a.onnx_adapter"))
+    adapter = onnxruntime.LoraAdapter()
+    adapter.Load(str(tmp_path / "a.onnx_adapter"))
+    options = onnxruntime.RunOptions()
+    options.add_active_adapter(adapter)
+    inputs = [value("x"), value("a", shape=A.shape)]
+    proto = model_of([node("Add", ["x", "a"], ["y"])], [tensor(A, "a")], inputs=inputs)
+    np.testing.assert_array_equal(
+        onnxfs.open(proto).session().run(None, {"x": X}, options), [X + B]
+    )

@@ -1,6 +1,7 @@
 """Feeds and outputs, in either runtime."""
 
 import asyncio
+import re
 
 import ml_dtypes
 import numpy as np
@@ -10,8 +11,8 @@ from onnx import TensorProto, helper
 import onnxfs
 from tests.runtime import models
 from tests.runtime.models import A, B, X, identity, model_of, node
-from tests.support.protos import value
-from tests.support.runtime import IN_PYODIDE, run_async
+from tests.support.protos import make_model, value
+from tests.support.runtime import run_async
 
 NUMERIC = ["bool", "float16", "float32", "float64"]
 NUMERIC += [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
@@ -63,11 +64,7 @@ def test_four_bit_inputs_and_outputs():
     session = session_of(model_of(nodes, [one], inputs=inputs, outputs=outputs))
     feeds = {"x": np.array([-7, 0, 5], ml_dtypes.int4)}
     assert session.run(["y"], feeds)[0].tolist() == [7, 0, -5]
-    if IN_PYODIDE:
-        with pytest.raises(onnxfs.UnsupportedError, match=r"'narrow' is a tensor\(int4\)"):
-            session.run(None, feeds)
-    else:
-        assert [output.tolist() for output in session.run(None, feeds)] == [[7, 0, -5]] * 2
+    assert [output.tolist() for output in session.run(None, feeds)] == [[7, 0, -5]] * 2
 
 
 def test_signature(session):
@@ -130,3 +127,72 @@ def test_outputs_outlive_a_closed_session():
     np.testing.assert_allclose(output, X @ A + B, atol=1e-4)
     with pytest.raises(ValueError, match="session is closed"):
         session.run(None, {"x": X})
+
+
+def test_a_feed_overrides_an_initializer_that_is_an_input():
+    inputs = [value("x"), value("a", shape=A.shape)]
+    proto = model_of([node("Add", ["x", "a"], ["y"])], [models.tensor(A, "a")], inputs=inputs)
+    session = onnxfs.open(proto).session()
+    np.testing.assert_array_equal(session.run(None, {"x": X}), [X + A])
+    np.testing.assert_array_equal(session.run(None, {"x": X, "a": B}), [X + B])
+
+
+def test_a_failure_is_explained_from_the_declared_dimensions():
+    inputs = [value(name, shape=["batch", "sequence_length"]) for name in ("ids", "mask")]
+    session = session_of(model_of([node("Mul", ["ids", "mask"], ["y"])], inputs=inputs))
+    clash = r"'sequence_length' is 4 in 'ids' .* but 16 in 'mask' \(axis 1 of \[1, 16\]\)"
+    with pytest.raises(onnxfs.EngineError, match=clash) as caught:
+        session.run(None, {"ids": X[:1, :4], "mask": X[:1, :16]})
+    assert not re.search(r"\.(cc|h):|onnxruntime::", str(caught.value))
+    assert session.run(None, {"ids": X[:1, :1], "mask": X[:1, :16]})[0].shape == (1, 16)
+
+
+@pytest.mark.parametrize("level", ["basic", 1])
+def test_one_dict_of_options_serves_both_runtimes(level):
+    options = {
+        "graph_optimization_level": level,
+        "execution_mode": "sequential",
+        "inter_op_num_threads": 1,
+        "enable_mem_reuse": False,
+        "session.disable_prepacking": True,
+        "add_free_dimension_override_by_name": ("rows", 32),
+    }
+    session = onnxfs.open(models.plain().model).session(options=options)
+    assert session.get_inputs()[0].shape == [32, 32]
+    assert session.run(None, {"x": X}, {"logid": "mine"})[0].shape == X.shape
+    with pytest.raises(onnxfs.EngineError, match="terminate"):
+        session.run(None, {"x": X}, {"terminate": True, "log_severity_level": 4})
+
+
+def test_a_misspelt_option_is_an_error(session):
+    model = onnxfs.open(models.plain().model)
+    with pytest.raises(TypeError, match="Did you mean 'intra_op_num_threads'"):
+        model.session(options={"intra_op_num_thread": 1})
+    with pytest.raises(ValueError, match="one of 'disabled'"):
+        model.session(options={"graph_optimization_level": "al"})
+    with pytest.raises(TypeError, match="Did you mean 'terminate'"):
+        session.run(None, {"x": X}, {"terminat": True})
+
+
+@pytest.mark.parametrize("labels", [[7, -1, 3], ["é", "b", "a"], list(range(900))])
+def test_zip_map_gives_a_dict_for_each_row(labels):
+    is_text = isinstance(labels[0], str)
+    attribute = {"classlabels_strings" if is_text else "classlabels_int64s": labels}
+    nodes = [
+        node("Neg", ["x"], ["y"]),
+        node("ZipMap", ["y"], ["p"], domain="ai.onnx.ml", **attribute),
+    ]
+    key = TensorProto.STRING if is_text else TensorProto.INT64
+    row = helper.make_map_type_proto(key, helper.make_tensor_type_proto(TensorProto.FLOAT, None))
+    zipped = helper.make_value_info("p", helper.make_sequence_type_proto(row))
+    proto = make_model(nodes, [value("x")], [value("y"), zipped])
+    proto.opset_import.add(domain="ai.onnx.ml", version=1)
+    session = session_of(proto)
+    x = np.arange(2 * len(labels), dtype=np.float32).reshape(2, -1)
+    y, rows = session.run(None, {"x": x})
+    assert [list(row.items()) for row in rows] == [sorted(zip(labels, r, strict=True)) for r in y]
+    assert session.run(["p"], {"x": x[1]}) == [rows[1:]]
+    assert (
+        session.get_outputs()[1].type
+        == f"seq(map({'string' if is_text else 'int64'},tensor(float)))"
+    )

@@ -4,16 +4,19 @@ import asyncio
 import gc
 
 import js
+import numpy as np
 import pytest
 from onnx import TensorProto
 from pyodide.code import run_js
 from pyodide.ffi import to_js
 
 import onnxfs
-from onnxfs._runtime.web import engine
+from onnxfs._base.driver import run
+from onnxfs._runtime.web import engine, start
 from tests.runtime import models
 from tests.runtime.models import check, write
 from tests.runtime.spy import spy_on
+from tests.support.protos import value
 from tests.support.runtime import run_async, until
 
 
@@ -28,7 +31,7 @@ def live_after_a_release(spy):
 
 
 def test_the_pinned_release_is_the_one_tested(spy):
-    assert spy.env.versions.web == engine.VERSION
+    assert spy.env.versions.web == start.VERSION
 
 
 def test_weights_are_sharded_under_names_of_our_own(spy, tmp_path, monkeypatch):
@@ -122,6 +125,80 @@ def test_a_session_cancelled_while_loading_is_released(spy):
     assert live_after_a_release(spy) == 0
 
 
-def test_a_type_that_the_runtime_lacks_is_named():
+def test_a_type_that_the_public_api_lacks_is_named(spy):
     with pytest.raises(onnxfs.UnsupportedError, match=r"'x' is a tensor\(bfloat16\)"):
-        onnxfs.open(models.identity(TensorProto.BFLOAT16)).session()
+        onnxfs.open(models.identity(TensorProto.BFLOAT16)).session(ort=spy)
+
+
+def test_a_started_runtime_blocks_in_a_plain_callback(tmp_path):
+    case = models.plain()
+    path = write(case.model, tmp_path, start=0)
+    onnxfs.open(path).session()
+
+    def handler():
+        check(onnxfs.open(path).session(), case)
+        return onnxfs.environment().can_block
+
+    assert run_async(run_js("async (call) => (await null, call())")(handler)) is False
+
+
+def test_node_has_threads_and_another_release_gets_the_public_api(monkeypatch):
+    def backend(ort):
+        monkeypatch.setattr(start, "_started", {})
+        return run(start.start(ort, {}), "")
+
+    threads = backend(None).store.js_store.wasm.numThreads
+    assert threads == min(4, js.process.getBuiltinModule("node:os").availableParallelism())
+    monkeypatch.setattr(start, "_modules", {})
+    monkeypatch.setattr(start, "VERSION", "1.0.0")
+    assert not backend("node_modules/onnxruntime-web/dist/").blocks
+
+
+def test_running_out_of_memory_is_said_plainly_and_does_no_harm():
+    inputs = [value("x", TensorProto.INT64)]
+    proto = models.model_of([models.node("ConstantOfShape", ["x"], ["y"])], inputs=inputs)
+    session = onnxfs.open(proto).session(options={"logSeverityLevel": 4})
+    for size in (2**30 - 2**15, 2**31):
+        with pytest.raises(onnxfs.EngineError, match=r"ran out of memory.*4 GiB"):
+            session.run(None, {"x": [size]})
+    assert session.run(None, {"x": [2]})[0].tolist() == [0, 0]
+
+
+def test_sessions_states_and_failures_leave_the_runtime_s_heap_flat():
+    model = onnxfs.open(models.accumulator())
+    ones = np.ones((1, 4096), np.float32)
+
+    def use(count):
+        for _ in range(count):
+            session = model.session(options={"logSeverityLevel": 4, "session.a": "b"})
+            state = session.with_state(
+                {"seen": "past", "x": "before"}, {"past": ones, "before": ones}
+            )
+            for _ in range(5):
+                state.run(None, {"x": ones}, {"tag": "t"})
+            with pytest.raises(onnxfs.EngineError):
+                state.run(None, {"x": ones[:, :-1]}, {"logSeverityLevel": 4})
+
+    use(5)
+    gc.collect()
+    js_store = start._started[None].store.js_store
+    before = js_store.heap().length, js_store.tensors.size
+    use(100)
+    gc.collect()
+    assert (js_store.heap().length, js_store.tensors.size) == before
+
+
+def test_awaited_runs_let_the_event_loop_turn():
+    session = onnxfs.open(models.plain().model).session()
+
+    async def for_ever():
+        while True:
+            await session.run_async(None, {"x": models.X})
+
+    with pytest.raises(TimeoutError):
+        run_async(asyncio.wait_for(for_ever(), 0.05))
+
+
+def test_text_that_the_runtime_would_cut_is_refused():
+    with pytest.raises(onnxfs.FeedError, match="'x' holds a NUL"):
+        onnxfs.open(models.identity(TensorProto.STRING)).session().run(None, {"x": ["a\0b"]})

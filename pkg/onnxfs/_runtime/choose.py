@@ -25,4 +25,4 @@ def runtime_for(
     platform.require_javascript("Running a model")
     from onnxfs._runtime.web.engine import WebRuntime
 
-    return WebRuntime(ort, providers, options)
+    return WebRuntime(ort, providers, options, fetch)

@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from onnxfs._base import dtypes
+from onnxfs._base.dtypes import DataType
 from onnxfs._base.memory import Array
-from onnxfs._base.messages import printable
 from onnxfs._base.ranges import Target
 from onnxfs._format.catalog import Catalog
 from onnxfs._format.rewrite import GraphEdits
 from onnxfs._format.signature import ValueInfo
-from onnxfs.errors import EngineError
+from onnxfs._runtime.failures import engine_error as engine_error
+from onnxfs._runtime.metadata import ModelMetadata
 
 TENSOR_TYPES = {f"tensor({type_.onnx_name})": type_ for type_ in dtypes.BY_NAME.values()}
 """Element types, by the way that ONNX Runtime spells a tensor of them."""
 
 Fetch: TypeAlias = Callable[[str], Awaitable[bytes]]
 """A job that gives the whole file at a URL."""
-
-_LONGEST_REASON = 2000
 
 
 class NodeArg(NamedTuple):
@@ -38,6 +38,8 @@ class Needs(NamedTuple):
     takes_files: bool = True
     """False if every weight has to be inside the stub."""
     graph_edits: GraphEdits = GraphEdits({}, [])
+    not_read: Collection[str] = ()
+    """Initializers that the caller's options supply. Their data files need not exist."""
 
 
 class Handoff(NamedTuple):
@@ -84,22 +86,36 @@ class SuppliedInputs(Protocol):
     def close(self) -> None: ...
 
 
+class Resident(ABC):
+    """A tensor that stays in a runtime's own memory. A run takes it as a feed, uncopied."""
+
+    @abstractmethod
+    def describe(self) -> tuple[DataType, tuple[int, ...]]:
+        """Its element type and shape."""
+
+    @abstractmethod
+    async def read(self) -> Array:
+        """A copy."""
+
+
 class Engine(Protocol):
-    """A model that a runtime has loaded."""
+    """A model that a runtime has loaded. The runtime releases it with its last reference."""
 
     inputs: list[NodeArg]
     outputs: list[NodeArg]
     overridable: list[NodeArg]
     """Initializers that a run may replace."""
+    providers: list[str]
 
-    async def run(self, names: Sequence[str], feeds: dict[str, Any], options: Any) -> list[Any]:
-        """The named outputs. Names and feeds have been checked."""
+    def metadata(self) -> ModelMetadata: ...
+
+    async def run(
+        self, names: Sequence[str], feeds: dict[str, Any], options: Any, kept: Sequence[str] = ()
+    ) -> list[Any]:
+        """The outputs in `names`, and after them those in `kept`. All has been checked.
+
+        A kept output is in whatever form is cheapest to feed back: a `Resident`, or an array.
+        """
 
     def close(self) -> None:
-        """Release the model, once the runs under way have ended."""
-
-
-def engine_error(action: str, reason: str) -> EngineError:
-    """The runtime's `reason` quotes names from the model, so it is escaped."""
-    shown = printable(reason[:_LONGEST_REASON].strip())
-    return EngineError(f"ONNX Runtime could not {action} the model: {shown}")
+        """Release the model now. Only for an engine that no session has been given."""

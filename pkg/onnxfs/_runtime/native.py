@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from functools import partial
 from typing import Any
 
@@ -20,8 +21,12 @@ from onnxfs._format import signature
 from onnxfs._format.catalog import Catalog
 from onnxfs._format.packing import from_array, to_array
 from onnxfs._runtime.borrowing import BORROW, should_borrow
-from onnxfs._runtime.engine import TENSOR_TYPES, Handoff, Needs, NodeArg, engine_error
-from onnxfs._runtime.native_options import can_copy, config_entry, copy_of
+from onnxfs._runtime.engine import TENSOR_TYPES, Handoff, Needs, NodeArg
+from onnxfs._runtime.failures import engine_error
+from onnxfs._runtime.metadata import ModelMetadata
+from onnxfs._runtime.native_options import can_copy, config_entry, copy_of, run_options
+
+_SUPPLYING = {"add_external_initializers", "add_external_initializers_from_files_in_memory"}
 
 
 class NativeRuntime:
@@ -33,10 +38,23 @@ class NativeRuntime:
     def __init__(self, ort: Any, providers: Sequence[Any] | None, options: Any) -> None:
         self._ort = ort or require("onnxruntime", "Model.session")
         self._providers = providers
-        self._options = options
+        self._options = self._given = options
+        self._needs: Needs | None = None
 
     def needs(self, catalog: Catalog) -> Needs:
-        return Needs(takes_files=can_copy(self._options, signature.opsets(catalog.outline)))
+        self._needs = self._needs or self._find_needs(catalog)
+        return self._needs
+
+    def _find_needs(self, catalog: Catalog) -> Needs:
+        if isinstance(self._options, Mapping) and _SUPPLYING & self._options.keys():
+            self._options = copy_of(self._ort, self._options)
+        takes_files = can_copy(self._options, signature.opsets(catalog.outline))
+        if self._options is None or isinstance(self._options, Mapping):
+            return Needs(takes_files)
+        from onnxfs._runtime.supplied_weights import supplied_weights
+
+        names, edits = supplied_weights(self._ort, self._options, catalog)
+        return Needs(takes_files and not names, edits, names)
 
     def allocator(self, total: int) -> Callable[[int], Target]:
         return Arena(total).allocate
@@ -59,7 +77,7 @@ class NativeRuntime:
         # Falling back after a failed run would load the model again, from buffers that are gone.
         session.disable_fallback()
         borrows = config_entry(own, BORROW) == "1"
-        return NativeEngine(ort, session, (options, buffers if borrows else None))
+        return NativeEngine(ort, session, (options, self._given, buffers if borrows else None))
 
 
 class NativeEngine:
@@ -71,24 +89,37 @@ class NativeEngine:
         self.inputs = _described(session.get_inputs())
         self.outputs = _described(session.get_outputs())
         self.overridable = _described(session.get_overridable_initializers())
+        self.providers: list[str] = session.get_providers()
         self._beyond_numpy = {
             arg.name: type_
             for arg in (*self.inputs, *self.overridable, *self.outputs)
             if (type_ := TENSOR_TYPES.get(arg.type)) and type_ in dtypes.ML_TYPES
         }
 
-    async def run(self, names: Sequence[str], feeds: dict[str, Any], options: Any) -> list[Any]:
+    def metadata(self) -> ModelMetadata:
+        native = self._session.get_modelmeta()
+        return ModelMetadata(*(getattr(native, field) for field in ModelMetadata._fields))
+
+    async def run(
+        self, names: Sequence[str], feeds: dict[str, Any], options: Any, kept: Sequence[str] = ()
+    ) -> list[Any]:
+        """On the CPU, arrays pass into and out of onnxruntime uncopied, so those are kept."""
+        wanted = list(dict.fromkeys((*names, *kept)))
         # The caller's options may serve other runs, which cancelling this one must not end.
-        ours = self._ort.RunOptions()
+        is_ours = options is None or isinstance(options, Mapping)
+        ours = run_options(self._ort, options if is_ours else None)
         try:
             with on_cancel(partial(setattr, ours, "terminate", True)):
-                return self._run(names, feeds, options or ours)
+                outputs = self._run(wanted, feeds, ours if is_ours else options)
         except Exception as error:
             checkpoint()
             raise engine_error("run", str(error)) from None
+        results = dict(zip(wanted, outputs, strict=True))
+        shown = [deepcopy(results[name]) if name in kept else results[name] for name in names]
+        return shown + [results[name] for name in kept]
 
     def close(self) -> None:
-        """Each run holds the engine, so session and buffers go together after the last."""
+        self._session = None
 
     def _run(self, names: Sequence[str], feeds: dict[str, Any], options: Any) -> list[Any]:
         special = self._beyond_numpy

@@ -6,10 +6,10 @@ other model with external data. So they never go into the caller's own.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from onnxfs._base.messages import quote
+from onnxfs._runtime.options import CHOICES, arguments, choice, config_text, unknown_option
 from onnxfs._runtime.trivial_model import trivial_model
 
 _BUILT_IN_DOMAINS = frozenset(
@@ -54,19 +54,34 @@ def copy_of(ort: Any, options: Any) -> Any:
     return copier.get_session_options()
 
 
+def run_options(ort: Any, settings: Mapping[str, Any] | None) -> Any:
+    options = ort.RunOptions()
+    _apply(settings or {}, options, options.add_run_config_entry, "A run")
+    return options
+
+
 def _from_mapping(ort: Any, settings: Mapping[str, Any]) -> Any:
     options = ort.SessionOptions()
+    members = {
+        key: type(getattr(options, key))(choice(key, settings[key]))
+        for key in CHOICES.keys() & settings.keys()
+    }
+    _apply({**settings, **members}, options, options.add_session_config_entry, "A session")
+    return options
+
+
+def _apply(
+    settings: Mapping[str, Any], options: Any, add_entry: Callable[[str, str], None], subject: str
+) -> None:
     for key, value in settings.items():
         if "." in key:
-            text = str(int(value) if isinstance(value, bool) else value)
-            options.add_session_config_entry(key, text)
+            add_entry(key, config_text(value))
         elif not hasattr(options, key):
-            raise TypeError(f"onnxruntime.SessionOptions has no {quote(key)}.")
+            raise unknown_option(subject, key, dir(options))
         elif callable(method := getattr(options, key)):
-            method(*value if isinstance(value, tuple) else [value])
+            method(*arguments(value))
         else:
             setattr(options, key, value)
-    return options
 
 
 def config_entry(options: Any, key: str) -> str | None:

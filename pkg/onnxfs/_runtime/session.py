@@ -8,8 +8,11 @@ from typing import Any
 from onnxfs._base import driver
 from onnxfs._base.closable import Closable
 from onnxfs._base.messages import quote
-from onnxfs._runtime.engine import Engine, NodeArg, SuppliedInputs
-from onnxfs._runtime.feeds import Signature
+from onnxfs._runtime.engine import Engine, NodeArg, Resident, SuppliedInputs
+from onnxfs._runtime.failures import StatusError
+from onnxfs._runtime.feeds import Signature, explained
+from onnxfs._runtime.metadata import ModelMetadata
+from onnxfs._runtime.state import State
 
 
 class Session(Closable):
@@ -32,6 +35,31 @@ class Session(Closable):
         """The `name`, `type` and `shape` of each output."""
         return list(self._open_engine().outputs)
 
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        """The inputs that have a default, and that a run may also be fed."""
+        return list(self._open_engine().overridable)
+
+    def get_modelmeta(self) -> ModelMetadata:
+        """What the model says about itself, such as its `custom_metadata_map`."""
+        return self._open_engine().metadata()
+
+    def get_providers(self) -> list[str]:
+        """The execution providers in use, the preferred one first, by onnxruntime's names."""
+        return list(self._open_engine().providers)
+
+    def with_state(self, links: Mapping[str, str], initial: Mapping[str, Any]) -> State:
+        """A loop whose state is not copied out of the runtime and back at each step.
+
+        Args:
+            links: For an output's name, the input that it feeds on the next step.
+            initial: The first array for each of those inputs. They are copied.
+
+        Raises:
+            FeedError: A name, type or shape does not fit the model.
+        """
+        self._open_engine()
+        return State(self, links, initial)
+
     def run(
         self,
         output_names: Sequence[str] | None,
@@ -43,13 +71,14 @@ class Session(Closable):
         Args:
             output_names: Which outputs to compute.
             input_feed: For each input's name, an array of its type, or nested lists.
-            run_options: The runtime's own.
+            run_options: A dict of the runtime's own, or natively a `RunOptions`.
 
         Raises:
             FeedError: A name, type or shape does not fit the model.
             EngineError: The runtime failed.
         """
-        return driver.run(self._run(output_names, input_feed, run_options), "run_async")
+        names = self._signature.outputs(output_names)
+        return driver.run(self._run(names, input_feed, run_options, {}), "run_async")
 
     async def run_async(
         self,
@@ -58,13 +87,12 @@ class Session(Closable):
         run_options: Any = None,
     ) -> list[Any]:
         """`run`, to be awaited: the named outputs, or with None all of them."""
-        return await driver.run_async(self._run(output_names, input_feed, run_options))
+        names = self._signature.outputs(output_names)
+        return await driver.run_async(self._run(names, input_feed, run_options, {}))
 
     def close(self) -> None:
         """Release the runtime's memory. Runs under way finish, and their outputs stay valid."""
-        engine, self._engine = self._engine, None
-        if engine:
-            engine.close()
+        self._engine = None
         if self._supplied:
             self._supplied.close()
 
@@ -72,13 +100,27 @@ class Session(Closable):
         return f"<onnxfs.Session {quote(self._source)}{'' if self._engine else ', closed'}>"
 
     async def _run(
-        self, names: Sequence[str] | None, feeds: Mapping[str, Any], options: Any
+        self,
+        names: Sequence[str],
+        feeds: Mapping[str, Any],
+        options: Any,
+        state: Mapping[str, Any],
+        kept: Sequence[str] = (),
     ) -> list[Any]:
-        engine, signature = self._open_engine(), self._signature
-        names, checked = signature.outputs(names), signature.feeds(feeds)
-        if self._supplied:
-            checked |= await self._supplied.values_for(checked)
-        return await engine.run(names, checked, options)
+        """Every way of running ends here. `state` is feeds that need no check."""
+        engine = self._open_engine()
+        checked = self._signature.feeds(feeds, state)
+        if supplied := self._supplied:
+            for name in supplied.reads:
+                if isinstance(feed := checked.get(name), Resident):
+                    checked[name] = await feed.read()
+                elif hasattr(feed, "numpy"):  # An OrtValue.
+                    checked[name] = checked[name].numpy()
+            checked |= await supplied.values_for(checked)
+        try:
+            return await engine.run(names, checked, options, kept)
+        except StatusError as error:
+            raise explained(error, self._signature.inputs, checked) from None
 
     def _open_engine(self) -> Engine:
         if (engine := self._engine) is None:

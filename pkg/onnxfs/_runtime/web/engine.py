@@ -1,190 +1,234 @@
-"""Hands a model to onnxruntime-web. Its weights stay on the JavaScript side throughout."""
+"""Hands a model to onnxruntime-web. Its weights stay on the JavaScript side throughout.
+
+`cpu_module.js` and `public_api.js` each give a store of tensors, whose sessions have these methods.
+Crossing to JavaScript costs by the value, so all but the tensors' bytes cross as JSON.
+
+- `load(stub, files, options)` gives the inputs and the outputs, each as a name and a shape or null,
+  and the providers in use besides the CPU.
+- `run(request, options)` takes the feeds, the outputs' names, the number for the first output, and
+  of how many outputs to give the type and shape. A feed is a name and then a tensor's number; or a
+  type, a shape, and the strings or the address and size of the bytes in Python's heap.
+"""
 
 from __future__ import annotations
 
 import json
-import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
+from time import monotonic
 from typing import Any, cast
 
-import js
 import numpy as np
 from pyodide.ffi import JsException, to_js
 
 from onnxfs._base import dtypes, host
+from onnxfs._base.driver import is_awaited
 from onnxfs._base.lifetime import Finalizer
 from onnxfs._base.limits import GIB
-from onnxfs._base.memory import Array, allocate
-from onnxfs._base.messages import quote, without_secrets
+from onnxfs._base.messages import quote
 from onnxfs._base.ranges import Target
-from onnxfs._base.waiting import wait_for
+from onnxfs._base.waiting import sleep, wait_for
 from onnxfs._format import signature
 from onnxfs._format.catalog import Catalog
-from onnxfs._format.packing import from_array, to_array
+from onnxfs._format.packing import from_array
 from onnxfs._format.signature import ValueInfo
-from onnxfs._io.browser import scripts
 from onnxfs._io.browser.body import JsBuffer
-from onnxfs._runtime.engine import Handoff, Needs, NodeArg, engine_error
-from onnxfs._runtime.trivial_model import trivial_model
-from onnxfs.errors import MissingPackageError, UnsupportedError
-
-VERSION = "1.31.1"
-CDN = f"https://cdn.jsdelivr.net/npm/onnxruntime-web@{VERSION}/dist/"
+from onnxfs._runtime.engine import TENSOR_TYPES, Fetch, Handoff, Needs, NodeArg, Resident
+from onnxfs._runtime.failures import engine_error
+from onnxfs._runtime.metadata import ModelMetadata, metadata_of, overridable
+from onnxfs._runtime.web import options as web_options
+from onnxfs._runtime.web.start import Backend, start
+from onnxfs._runtime.web.tensors import WebTensor, address_of
+from onnxfs._runtime.zipmap import zip_maps
+from onnxfs.errors import FeedError, UnsupportedError
 
 SHARD_SIZE = GIB
 """Browsers refuse a buffer of 2 GiB, and the runtime an offset of 4 GiB."""
 
-_PROVIDERS = {"CPUExecutionProvider": "wasm", "WebGpuExecutionProvider": "webgpu"}
-_OUTPUT_TYPES = frozenset(
+_LONGEST_TURN = 0.03
+"""Seconds for which awaited runs that never wait may keep the event loop from its other work."""
+
+_API_OUTPUTS = frozenset(
     f"tensor({name})"
     for name in (
         *("bool", "string", "float16", "float", "double"),
         *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
     )
 )
-_INPUT_TYPES = _OUTPUT_TYPES | {"tensor(int4)", "tensor(uint4)"}
+_API_INPUTS = _API_OUTPUTS | {"tensor(int4)", "tensor(uint4)"}
+
+_encode = json.JSONEncoder(check_circular=False).encode
 
 
 class WebRuntime:
-    def __init__(self, ort: Any, providers: Sequence[Any] | None, options: Any) -> None:
+    def __init__(
+        self, ort: Any, providers: Sequence[Any] | None, options: Any, fetch: Fetch | None
+    ) -> None:
         self.shard_size = SHARD_SIZE
-        self._ort, self._providers, self._options = ort, providers, options
+        self._ort, self._fetch = ort, fetch
+        self._options = web_options.session_options(options, providers)
 
     def needs(self, catalog: Catalog) -> Needs:
-        for value in signature.inputs(catalog):
-            if value.type not in _INPUT_TYPES:
-                raise _unsupported(value, "take")
-        return Needs()
+        _refuse_other_inputs(catalog, TENSOR_TYPES)
+        return Needs(graph_edits=zip_maps(catalog)[1])
 
     def allocator(self, total: int) -> Callable[[int], Target]:
         return JsBuffer.allocate
 
     async def start(self) -> None:
-        self._js_glue = js_glue = await scripts.load(__file__, "glue.js")
-        js_providers = _to_js(_web_providers(self._providers))
-        self._js_options = js_glue.sessionOptions(_to_js(self._options), js_providers)
-        self._js_ort = await _start(js_glue, self._ort, self._js_options)
+        self._backend = await start(self._ort, self._options, self._fetch)
 
     async def load(self, handoff: Handoff) -> WebEngine:
-        inputs = [*signature.inputs(handoff.catalog), *handoff.added_inputs]
-        outputs = signature.outputs(handoff.catalog)
-        engine = WebEngine(inputs, outputs, self._js_glue.session(self._js_ort))
-        data = [(name, getattr(file, "js_array", file)) for name, file in handoff.files.items()]
-        await engine.load(cast("JsBuffer", handoff.stub).js_array, to_js(data), self._js_options)
-        return engine
-
-
-class WebEngine:
-    def __init__(self, inputs: list[ValueInfo], outputs: list[ValueInfo], js_session: Any) -> None:
-        self.inputs = _described(inputs)
-        self.outputs = _described(outputs)
-        self.overridable: list[NodeArg] = []
-        self._types = {value.name: dtypes.BY_NAME[value.dtype or ""] for value in inputs}
-        self._out_of_reach = [value for value in outputs if value.type not in _OUTPUT_TYPES]
-        self._js_session = js_session
-        self._finalizer: Finalizer | None = Finalizer(js_session.close)
-
-    async def load(self, js_stub: Any, js_data: Any, js_options: Any) -> None:
+        backend = self._backend
+        if not backend.blocks:
+            _refuse_other_inputs(handoff.catalog, _API_INPUTS)
+        js_session = backend.store.js_store.session(backend.js_ort)
         try:
-            js_input_names = await wait_for(
-                partial(self._js_session.load, js_stub, js_data, js_options)
-            )
+            loaded = await self._load(js_session, handoff)
+            return WebEngine(backend, js_session, handoff, *json.loads(loaded))
         except BaseException as error:
-            self.close()
+            js_session.close()
             if isinstance(error, JsException):
                 raise engine_error("load", error.message) from None
             raise
-        # The runtime also knows of the inputs that a sparse initializer supplies.
-        names = set(js_input_names)
-        self.inputs = [arg for arg in self.inputs if arg.name in names]
 
-    async def run(self, names: Sequence[str], feeds: dict[str, Any], options: Any) -> list[Any]:
-        for value in self._out_of_reach:
-            if value.name in names:
-                raise _unsupported(value, "give")
-        # Crossing to JavaScript costs by the value, so all but the arrays' bytes go as one text.
-        described = [(name, self._types[name].name, array.shape) for name, array in feeds.items()]
-        js_data = to_js([self._data(name, array) for name, array in feeds.items()])
-        request = json.dumps([names, described])
-        try:
-            js_results = await wait_for(
-                partial(self._js_session.run, request, js_data, _to_js(options))
-            )
-        except JsException as error:
-            raise engine_error("run", error.message) from None
-        description, *js_outputs = js_results
-        pairs = zip(json.loads(description), js_outputs, strict=True)
-        return [_array(type_name, tuple(shape), js_data) for (type_name, shape), js_data in pairs]
+    async def _load(self, js_session: Any, handoff: Handoff) -> Any:
+        backend, files = self._backend, handoff.files
+        blobs = {name: file for name, file in files.items() if not isinstance(file, JsBuffer)}
+        js_files = to_js([(name, blobs.get(name) or files[name].js_view()) for name in files])
+        if blobs and backend.blocks and host.runtime() != "worker":
+            js_files = await wait_for(partial(backend.js_read_blobs, js_files))
+        js_stub = cast("JsBuffer", handoff.stub).js_view()
+        load = partial(js_session.load, js_stub, js_files, web_options.to_javascript(self._options))
+        return load() if backend.blocks else await wait_for(load)
+
+
+class WebEngine:
+    def __init__(
+        self,
+        backend: Backend,
+        js_session: Any,
+        handoff: Handoff,
+        input_shapes: list[Any],
+        output_shapes: list[Any],
+        devices: list[str],
+    ) -> None:
+        catalog = handoff.catalog
+        inputs = [*signature.inputs(catalog), *handoff.added_inputs]
+        # The runtime also knows of the inputs that a sparse initializer supplies.
+        required = dict(input_shapes)
+        self.inputs = _described([value for value in inputs if value.name in required], required)
+        self.outputs = _described(signature.outputs(catalog), dict(output_shapes))
+        self.overridable = _described(overridable(catalog), {}) if backend.blocks else []
+        spelled = {web: native for native, web in web_options.PROVIDERS.items()}
+        self.providers = [spelled.get(name, name) for name in (*devices, "wasm")]
+
+        self._outline = catalog.outline
+        self._zip_maps = zip_maps(catalog)[0]
+        self._types = {
+            arg.name: TENSOR_TYPES.get(arg.type, dtypes.UNDEFINED)
+            for arg in (*self.inputs, *self.overridable)
+        }
+        within_reach = TENSOR_TYPES if backend.blocks else _API_OUTPUTS
+        self._out_of_reach = {
+            arg.name: arg.type
+            for arg in self.outputs
+            if arg.type not in within_reach and arg.name not in self._zip_maps
+        }
+        self._store, self._blocks = backend.store, backend.blocks
+        self._js_run = js_session.run
+        self._turn_ends = 0.0
+        self._finalizer = Finalizer(js_session.close)
+
+    def metadata(self) -> ModelMetadata:
+        return metadata_of(self._outline)
+
+    async def run(
+        self, names: Sequence[str], feeds: dict[str, Any], options: Any, kept: Sequence[str] = ()
+    ) -> list[Any]:
+        wanted = list(dict.fromkeys((*names, *kept)))
+        if self._out_of_reach:
+            self._refuse_unreachable(wanted)
+        sources = wanted
+        if zipped := self._zip_maps:
+            sources = [zipped[name].scores if name in zipped else name for name in wanted]
+        described: list[tuple[Any, ...]] = []
+        alive = []  # JavaScript gets only the addresses of these.
+        for name, feed in feeds.items():
+            if type(feed) is WebTensor and feed.store is self._store:
+                described.append((name, feed.number))
+            else:
+                array = await feed.read() if isinstance(feed, Resident) else feed
+                laid_out, description = self._laid_out(name, array)
+                alive.append(laid_out)
+                described.append(description)
+        tensors = self._store.reserve(len(wanted))
+        request = _encode((described, sources, tensors[0].number, len(set(names))))
+        reply = await self._call(request, options)
+
+        results: dict[str, Any] = {}
+        for name, tensor, (code, shape) in zip(wanted, tensors, json.loads(reply), strict=False):
+            if not self._blocks:
+                await tensor.download()
+            array = tensor.copy(dtypes.from_code(code), tuple(shape))
+            results[name] = zipped[name].apply(array) if name in zipped else array
+        outputs = [results[name] for name in names]
+        if kept:
+            outputs += map(dict(zip(wanted, tensors, strict=True)).__getitem__, kept)
+        return outputs
 
     def close(self) -> None:
-        self._finalizer = None
+        self._finalizer.release()
 
-    def _data(self, name: str, array: Array) -> Any:
-        type_ = self._types[name]
-        return list(array.flat) if type_ is dtypes.STRING else from_array(array, type_)
+    async def _call(self, request: str, options: Any) -> Any:
+        if options is not None:
+            options = web_options.to_javascript(web_options.run_options(options))
+        try:
+            if not self._blocks:
+                return await wait_for(partial(self._js_run, request, options))
+            reply = self._js_run(request, options)
+        except JsException as error:
+            raise engine_error("run", error.message) from None
+        if is_awaited.get() and monotonic() > self._turn_ends:
+            await sleep(0)
+            self._turn_ends = monotonic() + _LONGEST_TURN
+        return reply
+
+    def _laid_out(self, name: str, array: Any) -> tuple[Any, tuple[Any, ...]]:
+        type_, shape = self._types[name], array.shape
+        if type_ is dtypes.STRING:
+            strings = list(array.flat)
+            if any("\0" in string for string in strings):
+                raise FeedError(
+                    f"Input {quote(name)} holds a NUL, where onnxruntime-web cuts text."
+                )
+            return array, (name, type_.code, shape, strings)
+        if type_.bits < 8:
+            array = np.asarray(from_array(array, type_))
+        return array, (name, type_.code, shape, address_of(array), array.nbytes)
+
+    def _refuse_unreachable(self, names: list[str]) -> None:
+        for name in names:
+            if name in self._out_of_reach:
+                raise _unsupported(name, self._out_of_reach[name], "give")
 
 
-async def _start(js_glue: Any, ort: Any, js_options: Any) -> Any:
-    """The runtime's module, with its WebAssembly compiled."""
-    ort = ort or os.environ.get("ONNXFS_ORT_URL")
-    if not (ort is None or isinstance(ort, str) or hasattr(ort, "InferenceSession")):
-        raise TypeError("ort= takes the onnxruntime-web module, or its URL.")
-    try:
-        js_ort = await wait_for(partial(js_glue.find, ort, js_options, host.page_url(), CDN))
-    except JsException as error:
-        # The browser's own message would repeat the URL, query and all.
-        place = quote(without_secrets(ort)) if ort else "this host" if _in_node() else quote(CDN)
-        remedy = "Run `npm install onnxruntime-web`" if _in_node() else "Serve its dist folder"
-        raise MissingPackageError(
-            f"onnxruntime-web cannot be imported from {place} ({error.name}). {remedy}, "
-            "and give the module or its URL as ort=, or the URL in ONNXFS_ORT_URL."
-        ) from None
-    try:
-        await wait_for(partial(js_glue.warmUp, js_ort, to_js(trivial_model()), js_options))
-    except JsException as error:
-        raise engine_error("load", error.message) from None
-    return js_ort
+def _refuse_other_inputs(catalog: Catalog, types: Collection[str]) -> None:
+    for value in signature.inputs(catalog):
+        if value.type not in types:
+            raise _unsupported(value.name, value.type, "take")
 
 
-def _in_node() -> bool:
-    return host.runtime() == "node"
-
-
-def _unsupported(value: ValueInfo, verb: str) -> UnsupportedError:
+def _unsupported(name: str, type_: str, verb: str) -> UnsupportedError:
     return UnsupportedError(
-        f"{quote(value.name)} is a {value.type}, which onnxruntime-web cannot {verb}. "
+        f"{quote(name)} is a {type_}, which onnxruntime-web cannot {verb}. "
         "Export the model with a tensor of a common type there, or run it natively."
     )
 
 
-def _array(type_name: str, shape: tuple[int, ...], js_data: Any) -> Array:
-    type_ = dtypes.BY_NAME[type_name]
-    if type_ is dtypes.STRING:
-        return np.array(js_data.to_py(), object).reshape(shape)
-    raw = allocate(len(js_data))
-    js_data.assign_to(raw)
-    return to_array(raw, type_, shape)
-
-
-def _web_providers(providers: Sequence[Any] | None) -> list[Any] | None:
-    """onnxruntime's spellings work too: its names, and pairs of a name and its options."""
-
-    def translated(provider: Any) -> Any:
-        if isinstance(provider, tuple):
-            name, settings = provider
-            return {"name": translated(name), **settings}
-        return _PROVIDERS.get(provider, provider) if isinstance(provider, str) else provider
-
-    return None if providers is None else list(map(translated, providers))
-
-
-def _to_js(value: Any) -> Any:
-    if value is None:
-        return None
-    plain = dict(value) if isinstance(value, Mapping) else value
-    return to_js(plain, dict_converter=js.Object.fromEntries, create_pyproxies=False)
-
-
-def _described(values: list[ValueInfo]) -> list[NodeArg]:
-    return [NodeArg(value.name, value.type, list(value.shape or ())) for value in values]
+def _described(values: list[ValueInfo], shapes: dict[str, Any]) -> list[NodeArg]:
+    """The runtime's `shapes` come first, since they show what it inferred or overrode."""
+    return [
+        NodeArg(value.name, value.type, shapes.get(value.name) or list(value.shape or ()))
+        for value in values
+    ]

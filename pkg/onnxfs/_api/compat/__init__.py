@@ -1,0 +1,1 @@
+"""The module `onnxruntime` that Pyodide gets: onnxruntime's interface over `Session`."""

@@ -1,0 +1,39 @@
+"""onnxruntime's exceptions, and which of them stands for each of ours."""
+
+from __future__ import annotations
+
+from onnxfs._runtime.failures import StatusError
+from onnxfs.errors import Error, FeedError, FormatError, MissingDataError, UnsupportedError
+
+_STATUSES = (
+    *("Fail", "InvalidArgument", "NoSuchFile", "NoModel", "EngineError", "RuntimeException"),
+    *("InvalidProtobuf", "ModelLoaded", "NotImplemented", "InvalidGraph", "EPFail"),
+    *("ModelLoadCanceled", "ModelRequiresCompilation", "NotFound", "DeviceReset"),
+)
+"""In the order of the runtime's numbers for them, from 1."""
+
+_MODULE = "onnxruntime.capi.onnxruntime_pybind11_state"
+
+BY_NAME: dict[str, type[Exception]] = {
+    name: type(name, (Exception,), {"__module__": _MODULE}) for name in _STATUSES
+}
+
+_OURS = {
+    FeedError: "InvalidArgument",
+    MissingDataError: "NoSuchFile",
+    FormatError: "InvalidProtobuf",
+}
+
+
+def translated(error: Error) -> Exception:
+    """What onnxruntime would raise. What only Pyodide cannot do stays an `UnsupportedError`."""
+    if isinstance(error, UnsupportedError):
+        return error
+    name = next((name for kind, name in _OURS.items() if isinstance(error, kind)), "Fail")
+    if isinstance(error, StatusError) and 0 < error.status <= len(_STATUSES):
+        name = _STATUSES[error.status - 1]
+    return BY_NAME[name](str(error))
+
+
+def unavailable(name: str) -> UnsupportedError:
+    return UnsupportedError(f"onnxruntime's {name} is not available in Pyodide.")

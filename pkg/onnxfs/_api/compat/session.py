@@ -1,0 +1,168 @@
+"""`InferenceSession`."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+
+from onnxfs._api import opening
+from onnxfs._api.compat.environment import CPU, settings
+from onnxfs._api.compat.exceptions import translated, unavailable
+from onnxfs._api.compat.options import RunOptions, SessionOptions
+from onnxfs._api.compat.values import IOBinding, OrtValue
+from onnxfs._base import driver
+from onnxfs._runtime.engine import NodeArg
+from onnxfs._runtime.metadata import ModelMetadata
+from onnxfs._runtime.options import DATA_FOLDER
+from onnxfs.errors import Error
+
+__all__ = ["InferenceSession"]
+
+
+class InferenceSession:
+    """A `Session` that is made, and that fails, as onnxruntime's does."""
+
+    def __init__(
+        self,
+        path_or_bytes: str | bytes | os.PathLike[str],
+        sess_options: SessionOptions | None = None,
+        providers: Sequence[Any] | None = None,
+        provider_options: Sequence[Mapping[Any, Any]] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        if not isinstance(path_or_bytes, (str, bytes, os.PathLike)):
+            raise TypeError(f"A model is a path or bytes, not {type(path_or_bytes).__name__}.")
+        self.set_providers(providers, provider_options)
+        # Private in onnxruntime too, but libraries read it.
+        self._model_path = None if isinstance(path_or_bytes, bytes) else os.fspath(path_or_bytes)
+        self._sess_options = options = sess_options or SessionOptions()
+        defaults = {
+            "log_severity_level": settings.severity,
+            "log_verbosity_level": settings.verbosity,
+        }
+        base, files = options._entries.get(DATA_FOLDER), options._files or None
+        try:
+            with opening.open(path_or_bytes, base=base, files=files) as model:
+                session = model.session(ort=settings.runtime, options=defaults | options.as_dict())
+        except Error as error:
+            raise translated(error) from None
+        self._session = session
+        self._required = [arg.name for arg in session.get_inputs()]
+        self._int64_inputs = {a.name for a in session.get_inputs() if a.type == "tensor(int64)"}
+        self._tensors = {a.name for a in session.get_outputs() if a.type.startswith("tensor")}
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        run_options: RunOptions | None = None,
+    ) -> list[Any]:
+        feeds = self._feeds(input_feed)
+        try:
+            return self._session.run(output_names, feeds, run_options)
+        except Error as error:
+            raise translated(error) from None
+
+    def run_async(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        callback: Callable[[list[Any], Any, str], object],
+        user_data: Any,
+        run_options: RunOptions | None = None,
+    ) -> None:
+        """Python has no other thread here, so `callback` is called before this returns."""
+        try:
+            outputs, problem = (
+                self._session.run(output_names, self._feeds(input_feed), run_options),
+                "",
+            )
+        except Error as error:
+            outputs, problem = [], str(error)
+        callback(outputs, user_data, problem)
+
+    def run_with_ort_values(
+        self,
+        output_names: Sequence[str] | None,
+        input_dict_ort_values: Mapping[str, OrtValue],
+        run_options: RunOptions | None = None,
+    ) -> list[OrtValue]:
+        session, feeds = self._session, self._feeds(input_dict_ort_values)
+        try:
+            names = session._signature.outputs(output_names)
+            kept = [name for name in names if name in self._tensors]
+            shown = [name for name in names if name not in self._tensors]
+            job = session._run(shown, feeds, run_options, {}, kept)
+            results = dict(zip(shown + kept, driver.run(job, "Session.run_async"), strict=True))
+        except Error as error:
+            raise translated(error) from None
+        return [OrtValue(results[name]) for name in names]
+
+    def io_binding(self) -> IOBinding:
+        return IOBinding(self)
+
+    def run_with_iobinding(
+        self, iobinding: IOBinding, run_options: RunOptions | None = None
+    ) -> None:
+        if not (names := list(iobinding._targets)):
+            raise RuntimeError("No output is bound. Call bind_output first.")
+        iobinding._deliver(self.run_with_ort_values(names, iobinding._inputs, run_options))
+
+    def get_inputs(self) -> list[NodeArg]:
+        return self._session.get_inputs()
+
+    def get_outputs(self) -> list[NodeArg]:
+        return self._session.get_outputs()
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        return self._session.get_overridable_initializers()
+
+    def get_modelmeta(self) -> ModelMetadata:
+        return self._session.get_modelmeta()
+
+    def get_providers(self) -> list[str]:
+        return self._session.get_providers()
+
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        return {name: {} for name in self.get_providers()}
+
+    def get_session_options(self) -> SessionOptions:
+        return self._sess_options
+
+    def set_providers(
+        self,
+        providers: Sequence[Any] | None = None,
+        provider_options: Sequence[Mapping[Any, Any]] | None = None,
+    ) -> None:
+        """Every provider but the CPU's is unavailable, and so falls back to it with a warning."""
+        for provider in [providers] if isinstance(providers, str) else providers or ():
+            if (name := provider if isinstance(provider, str) else provider[0]) != CPU:
+                message = f"Specified provider {name!r} is not in available provider names: {CPU}."
+                warnings.warn(message, stacklevel=3)
+
+    def enable_fallback(self) -> None:
+        """There is no other provider to fall back to."""
+
+    def disable_fallback(self) -> None:
+        """There is no other provider to fall back to."""
+
+    def end_profiling(self) -> NoReturn:
+        raise unavailable("InferenceSession.end_profiling")
+
+    def _feeds(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        if missing := [name for name in self._required if name not in given]:
+            raise ValueError(
+                f"Required inputs ({missing}) are missing from input feed ({[*given]})."
+            )
+        feeds = {}
+        for name, value in given.items():
+            feed = value._content if isinstance(value, OrtValue) else value
+            # numpy's default integer has 64 bits where the caller was written, and 32 here.
+            if name in self._int64_inputs and getattr(feed, "dtype", None) == np.int_:
+                feed = feed.astype(np.int64)
+            feeds[name] = feed
+        return feeds

@@ -1,0 +1,88 @@
+"""ZipMap, which ends scikit-learn's classifiers, for a runtime that can only give out tensors.
+
+The runtime gives the scores that the node would have read, and we pair them with its labels.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from onnxfs._base.memory import Array
+from onnxfs._format.catalog import Catalog
+from onnxfs._format.chunks import Chunk
+from onnxfs._format.outline import Outline
+from onnxfs._format.rewrite import GraphEdits
+from onnxfs._format.schema import GraphTag, NodeTag
+from onnxfs._format.wire import SPAN, VALUE, VARINT, Field, read_varint, signed, tag_of, text
+from onnxfs._runtime.trivial_model import float_value, identity_node
+from onnxfs.errors import EngineError
+
+_NAME, _ATTRIBUTE = tag_of(1), tag_of(5)
+_INT, _PACKED_INTS, _STRING = tag_of(8, VARINT), tag_of(8), tag_of(9)
+
+
+class ZipMap(NamedTuple):
+    scores: str
+    """The output that stands in for the node's."""
+    labels: list[int | str]
+
+    def apply(self, scores: Array) -> list[dict[int | str, float]]:
+        """As onnxruntime gives it: a dict for each row, with its keys sorted."""
+        rows = np.atleast_2d(scores)
+        if rows.shape[1:] != (len(self.labels),):
+            raise EngineError(f"ZipMap has {len(self.labels)} labels for scores of {scores.shape}.")
+        order = sorted(range(len(self.labels)), key=self.labels.__getitem__)
+        return [{self.labels[at]: row[at] for at in order} for row in rows.tolist()]
+
+
+def zip_maps(catalog: Catalog) -> tuple[dict[str, ZipMap], GraphEdits]:
+    """The outputs that only a ZipMap makes and no node reads, and the edits that take those out."""
+    outline = catalog.outline
+    found: dict[str, ZipMap] = {}
+    replaced: dict[Field, list[Chunk]] = {}
+    if not outline.mentions(b"ZipMap", 0, outline.size):
+        return found, GraphEdits(replaced, [])
+    nodes = outline.graph_fields(GraphTag.NODE, SPAN)
+    read = {name for node in nodes for name in _texts(outline, node, NodeTag.INPUT)}
+    outputs = {
+        name: output
+        for output in outline.graph_fields(GraphTag.OUTPUT, SPAN)
+        for name in _texts(outline, output, _NAME)
+    }
+    for node in nodes:
+        kind = _texts(outline, node, NodeTag.DOMAIN) + _texts(outline, node, NodeTag.OP_TYPE)
+        ends = _texts(outline, node, NodeTag.INPUT) + _texts(outline, node, NodeTag.OUTPUT)
+        if kind != ["ai.onnx.ml", "ZipMap"] or len(ends) != 2:
+            continue
+        source, name = ends
+        if name in outputs and name not in read and (labels := _labels(outline, node)):
+            found[name] = ZipMap(scores := f"{name}/onnxfs-scores", labels)
+            replaced[node] = [identity_node(source, scores)]
+            replaced[outputs[name]] = [float_value(GraphTag.OUTPUT, scores)]
+    return found, GraphEdits(replaced, [])
+
+
+def _texts(outline: Outline, message: Field, tag: int) -> list[str]:
+    return [text(field[4]) for field in outline.merged([message], {tag: VALUE})]
+
+
+def _labels(outline: Outline, node: Field) -> list[Any]:
+    """None at all if some are in a long field, which the outline lacks."""
+    labels: list[Any] = []
+    attributes = outline.merged([node], {_ATTRIBUTE: SPAN})
+    wanted = dict.fromkeys((_INT, _PACKED_INTS, _STRING), VALUE)
+    for tag, _, start, stop, value in outline.merged(attributes, wanted):
+        if tag == _INT:
+            labels.append(signed(value, 64))
+        elif len(value) < stop - start:
+            return []
+        elif tag == _STRING:
+            labels.append(text(value))
+        else:
+            position = 0
+            while position < len(value):
+                number, position = read_varint(value, position)
+                labels.append(signed(number, 64))
+    return labels
