@@ -8,7 +8,7 @@ from onnxfs._api.arguments import ModelSource, NamedFiles, PathOrUrl, ProgressOp
 from onnxfs._base.driver import run, run_async
 from onnxfs._base.memory import Array
 from onnxfs._model import Model
-from onnxfs._open import load
+from onnxfs._open import load, weights
 
 
 def open(
@@ -65,6 +65,7 @@ async def open_async(
 def load_weights(
     source: ModelSource,
     *,
+    constants: bool | None = None,
     base: PathOrUrl | None = None,
     files: NamedFiles | None = None,
     headers: Mapping[str, str] | None = None,
@@ -75,18 +76,24 @@ def load_weights(
     """Every initializer of the main graph, by name, in arrays that are the caller's own.
 
     Each file is read once, straight into the arrays, so memory holds one copy of the weights.
-    The arguments are those of `open`.
+    The other arguments are those of `open`.
+
+    Args:
+        source: Anything that `open` takes.
+        constants: Also load the main graph's Constant nodes, by the names of their outputs. By
+            default they are left out, with a warning if they hold most of the weights.
 
     Raises:
         Error: Whatever `open` or `Model.read` would raise.
     """
     wanted = request(source, base, files, headers, cache, progress, file_system, single_pass=True)
-    return run(load.load_weights(wanted), "load_weights_async")
+    return run(weights.load_weights(wanted, constants=constants), "load_weights_async")
 
 
 async def load_weights_async(
     source: ModelSource,
     *,
+    constants: bool | None = None,
     base: PathOrUrl | None = None,
     files: NamedFiles | None = None,
     headers: Mapping[str, str] | None = None,
@@ -96,4 +103,4 @@ async def load_weights_async(
 ) -> dict[str, Array]:
     """`load_weights`, to be awaited: every initializer of the main graph, by name."""
     wanted = request(source, base, files, headers, cache, progress, file_system, single_pass=True)
-    return await run_async(load.load_weights(wanted))
+    return await run_async(weights.load_weights(wanted, constants=constants))

@@ -33,6 +33,8 @@ class Progress(NamedTuple):
     offset: int
     length: int
     stats: Stats
+    phase: str = "reading"
+    """`reading`, then for a session `starting` the runtime and `loading` into it, and `done`."""
 
     @property
     def finished(self) -> bool:
@@ -70,6 +72,13 @@ class Meter:
                     Progress(done, self._total or None, file, file_size, offset, length, self.stats)
                 )
 
+    def announce(self, phase: str, file: str) -> None:
+        """Report a part of the running task that moves no bytes."""
+        if self._report:
+            with self._lock:
+                total = self._total or self._done
+                self._report(Progress(total, total, file, 0, 0, 0, self.stats, phase))
+
     def expect(self, size: int) -> None:
         """Add to what the running task needs."""
         with self._lock:
@@ -101,4 +110,4 @@ class Meter:
         done = total if succeeded else min(self._done, total)
         self._done = self._total = 0
         if self._report:
-            self._report(Progress(done, total, "", 0, 0, 0, self.stats))
+            self._report(Progress(done, total, "", 0, 0, 0, self.stats, "done"))

@@ -9,6 +9,7 @@ from typing import Any
 from onnxfs._base import cancellation, platform
 from onnxfs._base.driver import CannotBlock, Job, T, is_awaited
 from onnxfs._base.locks import new_lock
+from onnxfs._base.tracebacks import ReleaseFrames
 
 _POLL_SECONDS = 0.002
 _polling_tasks: set[object] = set()
@@ -70,7 +71,8 @@ class JobLock:
 async def _as_awaited(start: Callable[[], Awaitable[T]]) -> T:
     """Runs as a task of its own, whose context is a copy of the blocked caller's."""
     is_awaited.set(True)
-    return await start()
+    with ReleaseFrames():
+        return await start()
 
 
 async def _sleep_on_loop(seconds: float) -> None:
@@ -97,8 +99,9 @@ async def _as_tasks(jobs: Sequence[Job[T]], width: int) -> list[T]:
     queue = enumerate(jobs)
 
     async def work() -> None:
-        for index, job in queue:
-            results[index] = await job
+        with ReleaseFrames():  # A task keeps its exception, in a cycle.
+            for index, job in queue:
+                results[index] = await job
 
     workers = [asyncio.ensure_future(work()) for _ in jobs[:width]]
     try:

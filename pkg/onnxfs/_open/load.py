@@ -1,27 +1,23 @@
-"""Opening a model, and loading its weights in one go."""
+"""Opening a model: by its headers alone, or in one pass that keeps its payloads."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Awaitable, Callable
-from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from onnxfs._base.arena import Arena
-from onnxfs._base.memory import Array, allocate
 from onnxfs._base.messages import invalid_model
 from onnxfs._format.catalog import Catalog
-from onnxfs._format.records import Record
 from onnxfs._io import mounts
 from onnxfs._io.opener import Opener
 from onnxfs._open.scan import guard_download, scan_local
-from onnxfs._read.arrays import read_arrays
-from onnxfs._read.decode import check_types, decode_all
 from onnxfs._read.files import Files
 from onnxfs.errors import Error, FormatError
 
 if TYPE_CHECKING:
     from onnxfs._io.remote.source import RemoteSource
+    from onnxfs._open.payloads import Payloads
+    from onnxfs._open.single_pass import Choose
 
 
 class Request(NamedTuple):
@@ -34,25 +30,29 @@ class Request(NamedTuple):
 
 
 async def open_model(request: Request) -> tuple[Catalog, Files]:
+    """Reads the structure, and as little else as it can."""
     with request.opener.meter.task():
-        return await _open(request, _scan_headers)
+        return await open_with(request, _scan_headers)
 
 
-async def load_weights(request: Request) -> dict[str, Array]:
-    """The main graph's initializers. A remote model file streams by once."""
-    arrays: dict[Record, Array] = {}
+async def open_in_one_pass(
+    request: Request, choose: Choose, *, hops: bool = False
+) -> tuple[Catalog, Files, Payloads | None]:
+    """For a caller that needs the weights too. `choose` and `hops` are those of `SinglePass`.
+
+    There are no payloads where reading them afterwards is as quick: from a disk or the cache.
+    """
+    payloads = None
 
     async def scan_and_keep(source: RemoteSource) -> Catalog:
+        nonlocal payloads
+        from onnxfs._open.payloads import Payloads
         from onnxfs._open.single_pass import SinglePass
 
         source.origin.guard = guard_download
         if await source.is_partly_cached():
-            return await _scan_headers(source)  # What is lacking is then fetched concurrently.
-        arena = cache(lambda: Arena(source.size))
-        single_pass = SinglePass(
-            source,
-            lambda _, hole: arena().allocate(hole.stop - hole.start) if hole.is_weight else None,
-        )
+            return await _scan_headers(source)
+        single_pass = SinglePass(source, choose, hops=hops)
         try:
             catalog = await single_pass.run()
         except FormatError:
@@ -60,47 +60,16 @@ async def load_weights(request: Request) -> dict[str, Array]:
                 raise
             # The browser may be decompressing the file unseen. Only a short range shows that.
             return await _scan_headers(source)
-        records = catalog.initializers.values()
-        inline = [record for record in records if record.location is None and not record.fault]
-        check_types(inline)
-        arrays.update(decode_all({r: _take(single_pass.payloads, catalog, r) for r in inline}))
+        payloads = Payloads(source, catalog.outline, single_pass.payloads)
         return catalog
 
-    with request.opener.meter.task():
-        catalog, files = await _open(request, scan_and_keep)
-        try:
-            records = catalog.initializers
-            unread = [record for record in records.values() if record not in arrays]
-            values = await read_arrays(files, unread)
-        finally:
-            files.close()
-    arrays.update(zip(unread, values, strict=True))
-    return {name: arrays[record] for name, record in records.items()}
+    return *await open_with(request, scan_and_keep), payloads
 
 
-def _take(payloads: dict[int, Any], catalog: Catalog, record: Record) -> memoryview:
-    """A tensor's stored bytes, in a buffer that is now the caller's."""
-    parts = [
-        part if isinstance(part, bytes) else payloads.pop(part[0])
-        for span in record.spans
-        for part in catalog.outline.parts(*span)
-    ]
-    if len(parts) == 1 and isinstance(parts[0], memoryview):
-        return parts[0]
-    stored = allocate(sum(map(len, parts)))
-    stored[:] = b"".join(parts)
-    return stored
-
-
-async def _scan_headers(source: RemoteSource) -> Catalog:
-    from onnxfs._open.prefetch.prefetcher import scan_remote
-
-    return await scan_remote(source)
-
-
-async def _open(
+async def open_with(
     request: Request, scan_remote: Callable[[RemoteSource], Awaitable[Catalog]]
 ) -> tuple[Catalog, Files]:
+    """`scan_remote` reads the model file's structure, if that file is remote."""
     opener = request.opener
     table = await mounts.table_of(request.files)
     files = Files(await opener.model(request.source, table), opener, table)
@@ -117,3 +86,9 @@ async def _open(
         files.close()
         raise
     return catalog, files
+
+
+async def _scan_headers(source: RemoteSource) -> Catalog:
+    from onnxfs._open.prefetch.prefetcher import scan_remote
+
+    return await scan_remote(source)

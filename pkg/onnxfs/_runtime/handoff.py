@@ -6,24 +6,27 @@ key of the model reaches a runtime, so it has no path to open.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable
 from itertools import groupby
-from typing import Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from onnxfs._base.limits import KIB, MAX_PROTOBUF
 from onnxfs._format.catalog import Catalog, Entry, Site
-from onnxfs._format.chunks import Chunk, Extract, size_of, values_of
+from onnxfs._format.chunks import Chunk, size_of, values_of
 from onnxfs._format.external import encode_reference
 from onnxfs._format.records import Record
 from onnxfs._format.rewrite import Edit, GraphEdits, inline, rewrite
 from onnxfs._format.schema import AttributeTag, ModelTag
 from onnxfs._format.wire import SHORT, VALUE, encode_header
-from onnxfs._io.source import Source
+from onnxfs._open.payloads import Payloads
 from onnxfs._read.assemble import assemble
 from onnxfs._read.files import Files
-from onnxfs._read.reader import Sources, confirmed_sources
+from onnxfs._read.reader import confirmed_sources
 from onnxfs._runtime.engine import Handoff, Runtime
 from onnxfs.errors import ContainmentError, LimitError
+
+if TYPE_CHECKING:
+    from onnxfs._runtime.lazy.inputs import TableInputs
 
 _WORTH_TRACING = 64 * KIB
 """Below this, a tensor goes into the stub sooner than we can tell whether it has to."""
@@ -34,72 +37,61 @@ _PREAMBLE = encode_header(ModelTag.IR_VERSION, 0) * 4
 _ATTRIBUTE = {AttributeTag.NAME: VALUE, AttributeTag.INTEGER: VALUE}
 
 
-class Shard(NamedTuple):
-    """One in-memory file: ranges of one source, end to end."""
-
-    name: str
-    source: Source
-    extracts: list[Extract]
-
-    @property
-    def size(self) -> int:
-        return sum(extract.length for extract in self.extracts)
-
-
-async def hand_off(catalog: Catalog, files: Files, runtime: Runtime) -> Handoff:
-    """Check every tensor, decide where it goes, and read it there."""
+async def hand_off(
+    catalog: Catalog,
+    files: Files,
+    runtime: Runtime,
+    payloads: Payloads | None,
+    tables: TableInputs | None,
+) -> Handoff:
+    """Check every tensor, decide where it goes, and read it there unless `payloads` has it."""
     needs = runtime.needs(catalog)
-    shard_size = runtime.shard_size if needs.takes_files else None
-    stub, shards, sources = await _lay_out(catalog, files, shard_size, needs.graph_edits)
-    blobs = {s.name: blob for s in shards if (blob := _as_blob(s)) is not None}
-    unread = [shard for shard in shards if shard.name not in blobs]
-    total = sum(map(size_of, stub)) + sum(shard.size for shard in unread)
-    allocate = runtime.allocator(total)
-    stub_buffer = allocate(sum(map(size_of, stub)))
-    buffers = {shard.name: allocate(shard.size) for shard in unread}
-    with files.model.meter.task(total):
-        outputs = [(shard.extracts, buffers[shard.name]) for shard in unread]
-        await assemble(sources, (stub, stub_buffer), *outputs)
-    return Handoff(catalog, stub_buffer, blobs | buffers, [])
-
-
-def _as_blob(shard: Shard) -> Any:
-    (_, offset, length), *others = shard.extracts
-    return None if others else shard.source.blob(offset, length)
-
-
-async def _lay_out(
-    catalog: Catalog, files: Files, shard_size: int | None, graph_edits: GraphEdits
-) -> tuple[list[Chunk], list[Shard], Sources]:
     _refuse_context_files(catalog)
-    entries = catalog.bulky_entries
-    records = dict.fromkeys([*(entry.record for entry in entries), *catalog.initializers.values()])
-    sources = await confirmed_sources(files, records)
-    weights = [] if shard_size is None else _weights(catalog)
+    records = [*(entry.record for entry in catalog.bulky_entries), *catalog.initializers.values()]
+    supplied = {catalog.initializers[name] for name in needs.not_read}
+    sources = await confirmed_sources(files, dict.fromkeys(r for r in records if r not in supplied))
     if duplicates := catalog.duplicates(bulky_only=True):
         from onnxfs._save.duplicates import check_equal
 
         await check_equal(duplicates, files, {})
-        # ONNX Runtime would attach the in-memory file to only one tensor of each name.
-        repeated = {entry.record for group in duplicates for entry in group}
-        weights = [record for record in weights if record not in repeated]
-    shards, references = _pack(weights, sources, shard_size or 0)
-    edits = [
-        Edit(entry, references.get(entry.record) or inline(values_of(entry.record)))
-        for entry in entries
-        if entry.record in references or entry.record.location is not None
-    ]
-    stub = list(_joined([_PREAMBLE, *rewrite(catalog.outline, edits, graph_edits)]))
-    if (size := sum(map(size_of, stub))) > MAX_PROTOBUF:
-        raise LimitError(
-            f"{size:,} bytes would have to be inside the model, and ONNX Runtime "
-            "parses at most 2 GiB. Move the weights of subgraphs and functions to the main graph, "
-            "and give options= as a dict."
-        )
-    return stub, shards, sources
+    # ONNX Runtime would attach the in-memory file to only one tensor of each name.
+    left_out = supplied | {entry.record for group in duplicates for entry in group}
+    weights = (
+        _weights(catalog, left_out | (tables.records if tables else set()))
+        if needs.takes_files
+        else []
+    )
+
+    ready: dict[Record, Any] = {}
+    for record in weights:
+        buffer = sources[record.location].blob(record.offset, record.nbytes)
+        if payloads and record.location is None:
+            buffer = payloads.buffer_of(record.offset, record.nbytes)
+        if buffer is not None:
+            ready[record] = buffer
+    shards = _pack(weights, ready, runtime.shard_size)
+    graph_edits = needs.graph_edits
+    if tables:
+        replaced, added = tables.edits
+        graph_edits = GraphEdits({**graph_edits.replaced, **replaced}, [*graph_edits.added, *added])
+    stub = _stub(catalog, shards, graph_edits)
+
+    unread = [_joined(stub), *(list(map(values_of, s)) for s in shards if s[0] not in ready)]
+    sizes = [sum(map(size_of, chunks)) for chunks in unread]
+    buffers = list(map(runtime.allocator(sum(sizes)), sizes))
+    with files.model.meter.task(sum(sizes[1:] if payloads else sizes)):
+        sources[None] = payloads or files.model
+        await assemble(sources, *zip(unread, buffers, strict=True))
+    stub_buffer, *filled = buffers
+    contents = iter(filled)
+    in_memory = {
+        _shard_name(number): ready[shard[0]] if shard[0] in ready else next(contents)
+        for number, shard in enumerate(shards)
+    }
+    return Handoff(catalog, stub_buffer, in_memory, tables.inputs if tables else [])
 
 
-def _weights(catalog: Catalog) -> list[Record]:
+def _weights(catalog: Catalog, left_out: set[Record]) -> list[Record]:
     """The tensors that both runtimes take from an in-memory file, and that are worth it."""
     weights = [
         entry
@@ -107,12 +99,11 @@ def _weights(catalog: Catalog) -> list[Record]:
         if _is_large(entry.record) and _is_in_main_graph(catalog, entry)
     ]
     # Following values through the graph decodes every node, and few models give cause to.
-    kept: set[Record] = set()
     if suspects := [entry for entry in weights if _may_be_a_shape_input(entry.record)]:
         from onnxfs._format.shape_inputs import must_stay_inline
 
-        kept = must_stay_inline(catalog, suspects)
-    return [entry.record for entry in weights if entry.record not in kept]
+        left_out |= must_stay_inline(catalog, suspects)
+    return [entry.record for entry in weights if entry.record not in left_out]
 
 
 def _may_be_a_shape_input(record: Record) -> bool:
@@ -136,32 +127,54 @@ def _is_in_main_graph(catalog: Catalog, entry: Entry) -> bool:
     )
 
 
-def _pack(
-    weights: list[Record], sources: Mapping[str | None, Source], shard_size: int
-) -> tuple[list[Shard], dict[Record, list[Chunk]]]:
-    """The shards, and the storage fields that point each weight at its place in one."""
-    shards: list[Shard] = []
-    references: dict[Record, list[Chunk]] = {}
-    filling: dict[Source, tuple[Shard, int]] = {}
+def _pack(weights: list[Record], ready: Collection[Record], shard_size: int) -> list[list[Record]]:
+    """The weights of each in-memory file. One that is `ready`, or large, has a file to itself."""
+    shards = [[record] for record in weights if record in ready]
+    room = -1
     for record in weights:
-        source = sources[record.location]
-        shard, offset = filling.get(source, (None, 0))
-        if shard is None or source.blob(0, 0) is not None or offset + record.nbytes > shard_size:
-            shard, offset = Shard(f"onnxfs-{len(shards)}", source, []), 0
-            shards.append(shard)
-        shard.extracts.append(Extract(record.location, record.offset, record.nbytes))
-        references[record] = [encode_reference(shard.name, offset, record.nbytes)]
-        filling[source] = shard, offset + record.nbytes
-    return shards, references
+        if record not in ready:
+            if record.nbytes > room:
+                shards.append([])
+                room = shard_size
+            shards[-1].append(record)
+            room -= record.nbytes
+    return shards
 
 
-def _joined(parts: Iterable[Chunk]) -> Iterator[Chunk]:
+def _shard_name(number: int) -> str:
+    return f"onnxfs-{number}"
+
+
+def _stub(catalog: Catalog, shards: list[list[Record]], graph_edits: GraphEdits) -> list[Chunk]:
+    """The model file: references to the shards, and every other tensor inside it."""
+    references: dict[Record, list[Chunk]] = {}
+    for number, shard in enumerate(shards):
+        offset = 0
+        for record in shard:
+            references[record] = [encode_reference(_shard_name(number), offset, record.nbytes)]
+            offset += record.nbytes
+    edits = [
+        Edit(entry, references.get(entry.record) or inline(values_of(entry.record)))
+        for entry in catalog.bulky_entries
+        if entry.record in references or entry.record.location is not None
+    ]
+    stub = [_PREAMBLE, *rewrite(catalog.outline, edits, graph_edits)]
+    if (size := sum(map(size_of, stub))) > MAX_PROTOBUF:
+        raise LimitError(
+            f"{size:,} bytes would have to be inside the model, and ONNX Runtime "
+            "parses at most 2 GiB. Move the weights of subgraphs and functions to the main graph, "
+            "and give options= as a dict."
+        )
+    return stub
+
+
+def _joined(chunks: Iterable[Chunk]) -> list[Chunk]:
     """With neighbouring bytes as one, since each write to JavaScript's memory is a call."""
-    for is_bytes, run in groupby(parts, lambda part: isinstance(part, bytes)):
-        if is_bytes:
-            yield b"".join(cast("Iterator[bytes]", run))
-        else:
-            yield from run
+    joined: list[Chunk] = []
+    for is_bytes, run in groupby(chunks, lambda chunk: isinstance(chunk, bytes)):
+        neighbours = list(run)
+        joined += [b"".join(cast("list[bytes]", neighbours))] if is_bytes else neighbours
+    return joined
 
 
 def _refuse_context_files(catalog: Catalog) -> None:

@@ -1,0 +1,76 @@
+"""Gives each run the rows of the look-up tables that it needs."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from onnxfs._base import dtypes
+from onnxfs._base.memory import Array
+from onnxfs._base.messages import quote
+from onnxfs._format.catalog import Catalog
+from onnxfs._read.files import Files
+from onnxfs._runtime.failures import engine_error
+from onnxfs._runtime.lazy.edits import Rewritten, positions_name, rewrite_lookups, rows_name
+from onnxfs._runtime.lazy.lookups import Graph
+from onnxfs._runtime.lazy.rows import Rows
+from onnxfs._runtime.lazy.tables import Ids, Table, find_tables
+
+
+def table_inputs(catalog: Catalog, files: Files) -> TableInputs | None:
+    """None if the model has no table that can stay unread."""
+    graph = Graph(catalog.outline)
+    if not (tables := find_tables(catalog, graph)):
+        return None
+    return TableInputs(files, tables, rewrite_lookups(catalog, graph, tables))
+
+
+class TableInputs:
+    """The `SuppliedInputs` of a session with lazy tables. It keeps the model's files open."""
+
+    def __init__(self, files: Files, tables: list[Table], rewritten: Rewritten) -> None:
+        self.edits, self.inputs = rewritten
+        self.records = {part for table in tables for part in table.parts}
+        self.names: Collection[str] = {value.name for value in self.inputs}
+        self.reads: Collection[str] = {ids.input.name for table in tables for ids in table.ids}
+        self._files = files = files.share()
+        self._tables = [(table, Rows(files, table.parts)) for table in tables]
+
+    async def values_for(self, feeds: Mapping[str, Any]) -> dict[str, Array]:
+        values: dict[str, Array] = {}
+        for table, rows in self._tables:
+            values |= await _values(table, rows, feeds)
+        return values
+
+    def close(self) -> None:
+        self._files.close()
+        self._tables = []
+
+
+async def _values(table: Table, rows: Rows, feeds: Mapping[str, Any]) -> dict[str, Array]:
+    wanted = [_row_numbers(ids, feeds[ids.input.name], rows.count) for ids in table.ids]
+    distinct = np.unique(np.concatenate([numbers.ravel() for numbers in wanted]))
+    # Some kernels refuse a table without rows, even when there are no ids.
+    arrays = await rows.take(distinct if len(distinct) else np.zeros(1, np.intp))
+    values = {rows_name(part.name): array for part, array in zip(table.parts, arrays, strict=True)}
+    for gather, numbers in enumerate(wanted):
+        positions = np.searchsorted(distinct, numbers)
+        values[positions_name(table, gather)] = np.asarray(positions, np.int64)
+    return values
+
+
+def _row_numbers(ids: Ids, feed: Any, count: int) -> Array:
+    """What the Gather would get for this feed, counted from the start of the table."""
+    numbers = np.asarray(feed)
+    for type_ in ids.casts:
+        numbers = numbers.astype(dtypes.to_numpy(type_))
+    numbers = numbers.astype(np.int64)
+    if (outside := numbers[(numbers < -count) | (numbers >= count)]).size:
+        raise engine_error(
+            "run",
+            f"Gather on input {quote(ids.input.name)}: indices element out of data bounds, "
+            f"idx={outside[0]} must be within the inclusive range [{-count},{count - 1}]",
+        )
+    return np.asarray(numbers % count, np.intp)
