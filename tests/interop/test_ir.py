@@ -303,8 +303,9 @@ def test_the_manuals_float16_recipe(find_real_model, path):
 
 
 @pytest.mark.pyodide
-def test_an_awaited_edit_of_a_url_never_blocks(source, path, serve, monkeypatch):
-    url = serve(source.parent).url("model.onnx")
+def test_an_awaited_edit_of_a_url_never_blocks(tmp_path, path, serve, monkeypatch):
+    onnxfs.save(version(1), tmp_path / "model.onnx")
+    url = serve(tmp_path).url("model.onnx")
 
     async def edit():
         with monkeypatch.context() as patch:

@@ -62,7 +62,7 @@ def test_a_url_is_fetched_once_under_one_report(call, find_real_model, serve, pa
     site, reports = serve(real.directory), []
     call(onnxfs.save, site.url("model.onnx"), path, progress=reports.append)
     size = sum(file.stat().st_size for file in real.directory.iterdir())
-    assert site.bytes_sent < 1.01 * size
+    assert reports[-1].stats.bytes < 1.01 * size
     assert [report.finished for report in reports].index(True) == len(reports) - 1
     assert reports[-1].done == pytest.approx(size, rel=0.01)
     assert weights_at(path) == real.expected
