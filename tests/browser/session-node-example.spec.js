@@ -22,7 +22,15 @@ test("the Node example runs a model without JSPI", () => {
   expect(JSON.parse(values)).toEqual(native.map((value) => expect.closeTo(value, 4)));
 });
 
-test("the Node example pins the releases that are tested", () => {
-  const { dependencies } = readJson("examples/node/package.json");
-  expect(readJson("package.json").devDependencies).toMatchObject(dependencies);
+test("the pytest example passes without JSPI", () => {
+  const env = { ...process.env, PYODIDE_FOLDER: join(ROOT, "build/pyodide/") };
+  const options = { cwd: join(ROOT, "examples/pytest-in-node"), env, encoding: "utf8" };
+  expect(execFileSync(process.execPath, ["pytest.mjs"], options)).toContain("2 passed");
+});
+
+test("the Node examples pin the releases that are tested", () => {
+  for (const example of ["node", "pytest-in-node"]) {
+    const { dependencies } = readJson("examples", example, "package.json");
+    expect(readJson("package.json").devDependencies).toMatchObject(dependencies);
+  }
 });

@@ -1,17 +1,24 @@
 """The Python side of session.spec.js."""
 
 import gc
+from urllib.parse import urljoin
 
 import js
 import numpy as np
+import pyodide_js
 from pyodide.code import run_js
+from pyodide.ffi import create_once_callable
 
 import onnxfs
+from onnxfs._runtime.web import start
 from tests.runtime.minilm import FEEDS
 from tests.runtime.spy import spy_on
 from tests.support.resources import heap_size, held_js_values
 
 DIGIT = np.linspace(0, 1, 28 * 28, dtype=np.float32).reshape(1, 1, 28, 28)
+MNIST_FILES = "mnist.onnx", "mnist.onnx.data"
+SCRIPT = b"import os\n\ndef main():\n    for name in os.listdir('.'):\n        print(name)\n"
+TABLE = b"name,age,city\n" + b"".join(b"person%d,%d,Paris\n" % (n, 20 + n) for n in range(9))
 
 
 def digit_feeds(session):
@@ -33,6 +40,45 @@ async def classify(url, *, blocking=False, **arguments):
         feeds = digit_feeds(session)
         outputs = session.run(None, feeds) if blocking else await session.run_async(None, feeds)
     return outputs[0].ravel()
+
+
+async def classify_in_a_handler(url, ort):
+    """Makes a session and runs it where nothing can wait, once the runtime has started."""
+    await onnxfs.install_onnxruntime_async(ort)
+    files = {name: await onnxfs.read_bytes_async(urljoin(url, name)) for name in MNIST_FILES}
+    results = []
+
+    def handler(_event):
+        with onnxfs.open(files["mnist.onnx"], files=files) as model, model.session() as session:
+            results.extend(session.run(None, digit_feeds(session))[0].ravel())
+
+    js_target = js.EventTarget.new()
+    js_target.addEventListener("go", create_once_callable(handler))
+    js_target.dispatchEvent(js.Event.new("go"))
+    return np.array(results)
+
+
+async def classify_cached(url, **arguments):
+    with await onnxfs.load_session_async(url, cache=True, **arguments) as session:
+        return (await session.run_async(None, digit_feeds(session)))[0].ravel()
+
+
+def threads():
+    return start._started[None].store.js_store.wasm.numThreads
+
+
+async def identify(wheel, ort=None):
+    """What magika, installed as anyone would install it, makes of two files."""
+    await onnxfs.install_onnxruntime_async(ort)
+    await pyodide_js.loadPackage("micropip")
+    import micropip
+
+    await micropip.install(wheel)
+    from magika import Magika
+
+    magika = Magika()
+    results = map(magika.identify_bytes, (SCRIPT, TABLE))
+    return [[str(result.output.label), result.score] for result in results]
 
 
 async def embed_blob(url, ort):

@@ -15,7 +15,7 @@ RUNTIME_DIFFERS = {
     "test_resize_downsample_scales_linear_align_corners",
     "test_training_dropout",
 }
-QUIET = {"logSeverityLevel" if IN_PYODIDE else "log_severity_level": 4}
+QUIET = {"log_severity_level": 4}
 
 
 def arrays(folder, kind):

@@ -4,7 +4,6 @@ import asyncio
 import gc
 import sys
 
-import ml_dtypes
 import numpy as np
 import onnxruntime
 import pytest
@@ -119,14 +118,6 @@ def test_a_hugging_face_cache(tmp_path):
         check(model.session(), case)
 
 
-@pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn])
-def test_types_that_numpy_lacks(dtype):
-    array = X.astype(dtype).T
-    proto = models.identity(helper.np_dtype_to_tensor_dtype(array.dtype))
-    (output,) = onnxfs.open(proto).session().run(None, {"x": array})
-    np.testing.assert_array_equal(output, array, strict=True)
-
-
 def test_sequences_and_ort_values():
     outputs = [helper.make_tensor_sequence_value_info("y", TensorProto.FLOAT, None)]
     proto = model_of([node("SequenceConstruct", ["x", "x"], ["y"])], outputs=outputs)
@@ -186,10 +177,14 @@ def test_external_initializers_replace_the_model_s(tmp_path, count, as_dict):
     np.testing.assert_allclose(output, X + count * B + (5 - count) * A, atol=1e-4)
 
 
-def test_data_files_in_memory_replace_the_model_s(tmp_path, capfd):
+@pytest.mark.parametrize("is_missing", [False, True])
+def test_data_files_in_memory_replace_the_model_s(tmp_path, capfd, is_missing):
     options, data = onnxruntime.SessionOptions(), B.tobytes()
     options.add_external_initializers_from_files_in_memory(["weights.bin"], [data], [len(data)])
-    with onnxfs.open(write(adding(A), tmp_path, start=0)) as model:
+    path = write(adding(A), tmp_path, start=0)
+    if is_missing:
+        (tmp_path / "weights.bin").unlink()
+    with onnxfs.open(path) as model:
         np.testing.assert_array_equal(model.session(options=options).run(None, {"x": X}), [X + B])
     assert (options.log_severity_level, capfd.readouterr().err) == (-1, "")
 

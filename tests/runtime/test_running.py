@@ -67,6 +67,19 @@ def test_four_bit_inputs_and_outputs():
     assert [output.tolist() for output in session.run(None, feeds)] == [[7, 0, -5]] * 2
 
 
+@pytest.mark.parametrize("name", ["int2", "uint2", "bfloat16", "float8_e4m3fn", "float8_e8m0fnu"])
+def test_types_that_numpy_lacks(name):
+    array = np.array(
+        [1, 1, 1, 1, 1] if "e8m0" in name else [1, 0, 0, 1, 1], getattr(ml_dtypes, name)
+    )
+    code = helper.np_dtype_to_tensor_dtype(array.dtype)
+    nodes = [node("Cast", ["x"], ["y"], to=1), node("Cast", ["y"], ["z"], to=code)]
+    proto = model_of(nodes, inputs=[value("x", code)], outputs=[value("y"), value("z", code)])
+    proto.opset_import[0].version = 25
+    y, z = session_of(proto).run(None, {"x": array})
+    assert (y.tolist(), z.tolist(), z.dtype) == (array.tolist(), array.tolist(), array.dtype)
+
+
 def test_signature(session):
     assert [tuple(arg) for arg in session.get_inputs()] == [("x", "tensor(float)", ["rows", 32])]
     assert [(arg.name, arg.type) for arg in session.get_outputs()] == [("y", "tensor(float)")]

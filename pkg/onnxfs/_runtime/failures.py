@@ -15,7 +15,7 @@ _STATUS = re.compile(
 )
 _SOURCE_LINE = re.compile(
     r"(?<!\S)\S+\.(?:cc|cpp|h|hpp):\d+ (?:[^()\n]{0,200}::[^()\n]{0,200}\([^()]*\)( const)? "
-    r"(\[with [^\]]*\] )?)?"
+    r"(\[[^\]]* = [^\]]*\] )?)?"
 )
 """A place in the runtime's C++, and the function there."""
 

@@ -183,7 +183,7 @@ class IOBinding:
 def _value_at(address: int, element_type: Any, shape: Sequence[int]) -> OrtValue:
     dtype = _dtype(element_type)
     memory = (ctypes.c_char * (prod(shape) * dtype.itemsize)).from_address(address)
-    return OrtValue(np.frombuffer(memory, dtype).reshape(shape))
+    return OrtValue(np.frombuffer(memoryview(memory), dtype).reshape(shape))
 
 
 def _dtype(element_type: Any) -> np.dtype[Any]:

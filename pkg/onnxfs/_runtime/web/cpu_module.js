@@ -7,6 +7,9 @@ export default (() => {
   const ON_THE_CPU = 1;
   const WARNING = 2;
   const LEVELS = { disabled: 0, basic: 1, extended: 2, layout: 3, all: 99 };
+  // The runtime numbers float8e8m0, uint2 and int2 in another order than ONNX does.
+  const FROM_ONNX = { 24: 26, 25: 24, 26: 25 };
+  const TO_ONNX = { 26: 24, 24: 25, 25: 26 };
 
   // One instance of the module, and the tensors that Python holds in it.
   class Store {
@@ -133,7 +136,13 @@ export default (() => {
       }
       const shape = [this.words(dims), dims.length];
       tensor.handle = this.made(
-        this.wasm._OrtCreateTensor(type, block.address, length, ...shape, ON_THE_CPU),
+        this.wasm._OrtCreateTensor(
+          FROM_ONNX[type] ?? type,
+          block.address,
+          length,
+          ...shape,
+          ON_THE_CPU,
+        ),
       );
       return tensor;
     }
@@ -147,7 +156,7 @@ export default (() => {
       const dims = [];
       for (let at = 0; at < rank; at++) dims.push(this.word(shape, at));
       wasm._OrtFree(shape);
-      Object.assign(tensor, { type, data, dims });
+      Object.assign(tensor, { type: TO_ONNX[type] ?? type, data, dims });
       if (type !== STRING) return;
       // A copy: pointers, then the strings end to end, with a null after only the last.
       const count = dims.reduce((product, size) => product * size, 1);
