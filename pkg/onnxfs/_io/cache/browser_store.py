@@ -11,7 +11,7 @@ import js
 from pyodide.ffi import JsException, to_js
 
 from onnxfs._base.driver import T
-from onnxfs._base.waiting import wait_for
+from onnxfs._base.waiting import together, wait_for
 from onnxfs._io.browser import high_addresses, promises
 from onnxfs._io.cache.store import LAYOUT, Stored
 
@@ -20,6 +20,7 @@ _KEY = "https://onnxfs.invalid/"
 """Keys have to be URLs. They are never fetched."""
 
 _LAST_USED = "last-used"
+_GROUPS_AT_ONCE = 16
 
 
 class BrowserStore:
@@ -72,8 +73,8 @@ class BrowserStore:
 
     async def groups(self) -> list[Stored]:
         async def groups() -> list[Stored]:
-            titles = await js.caches.keys()
-            return [await _stored(title) for title in titles if title.startswith(_PREFIX)]
+            titles = [title for title in await js.caches.keys() if title.startswith(_PREFIX)]
+            return await together([_stored(title) for title in titles], _GROUPS_AT_ONCE)
 
         return await _step(groups)
 

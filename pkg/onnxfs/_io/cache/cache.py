@@ -48,7 +48,7 @@ def _default_store() -> Store:
     if runtime not in ("page", "worker"):
         folder = os.path.expanduser("~/.cache/onnxfs")
         if runtime == "node" and platform.has_file_system():
-            from onnxfs._io.cache.node_folder import mount_user_cache
+            from onnxfs._io.browser.node_cache import mount_user_cache
 
             mount_user_cache(folder)
         return FolderStore(folder)
@@ -144,7 +144,9 @@ class CachedFile(RangeStore):
 
     async def keep(self, pieces: list[Piece]) -> None:
         entries = runs(cut(pieces, _ENTRY_SIZE), 0, _ENTRY_SIZE)
-        await together([self._keep_entry(run) for run in entries], self.loads_at_once)
+        # Room is made in turn, so that the writes need not wait for one another.
+        fitting = [run for run in entries if await self._reserve(run)]
+        await together([self._keep_entry(run) for run in fitting], self.loads_at_once)
 
     async def is_whole(self, size: int) -> bool:
         """Whether the store holds every byte by now."""
@@ -158,19 +160,28 @@ class CachedFile(RangeStore):
             await self._cache.store.put(self.group, digest(text), b"")
             self._names.add(digest(text))
 
+    async def _reserve(self, run: list[Piece]) -> bool:
+        start, stop = extent(run)
+        try:
+            self.is_full = self.is_full or not await self._cache.make_room(stop - start, self.group)
+        except OSError as error:
+            self._give_up(error)
+        return not self.is_full
+
     async def _keep_entry(self, run: list[Piece]) -> None:
         span = start, stop = extent(run)
+        data = b"".join(t if isinstance(t, memoryview) else bytes(t) for _, t in run)
+        checksum = f"{crc32(data):08x}"
         try:
-            if not self.is_full and await self._cache.make_room(stop - start, self.group):
-                data = b"".join(t if isinstance(t, memoryview) else bytes(t) for _, t in run)
-                checksum = f"{crc32(data):08x}"
-                await self._cache.store.put(self.group, f"{start}-{stop}-{checksum}", data)
-                self._checksums[span] = checksum
-                self._remember(span)
-                return
+            await self._cache.store.put(self.group, f"{start}-{stop}-{checksum}", data)
         except OSError as error:
-            self.failure = f"The cache cannot be written to: {error}"
-        self.is_full = True
+            self._give_up(error)
+        else:
+            self._checksums[span] = checksum
+            self._remember(span)
+
+    def _give_up(self, error: OSError) -> None:
+        self.is_full, self.failure = True, f"The cache cannot be written to: {error}"
 
     async def _load(self, span: Span) -> memoryview | None:
         # Scanning comes back to one entry for each header in it.

@@ -141,8 +141,9 @@ class RemoteSource(Source):
                     await self.read([block])
 
     async def is_partly_cached(self) -> bool:
+        """Whether the cache has some of the file, but not all. One pass suits none or all."""
         await self.pin()
-        return bool(self.cached and self.cached.lacking(0, self.size) != [(0, self.size)])
+        return bool(self.cached and self.cached.lacking(0, self.size) not in ([], [(0, self.size)]))
 
     def was_seen_with(self, others: list[RemoteSource]) -> bool:
         """Whether the cache has seen this version of the file published along with `others`."""

@@ -33,20 +33,9 @@ async def promptly(request: Job[Reply]) -> Reply:
 
 async def answers_unreadably(url: str) -> bool:
     """In a browser: whether the host is up, since a refusal without CORS looks like an outage."""
-    import js
-    from pyodide.ffi import JsException
+    from onnxfs._io.browser.reachability import is_reachable
 
-    options = {"method": "HEAD", "mode": "no-cors", "cache": "no-store", "credentials": "omit"}
-
-    async def ask() -> bool:
-        try:
-            await js.fetch(url, signal=js.AbortSignal.timeout(PATIENCE * 1000), **options)
-        except JsException:
-            return False
-        return True
-
-    # A blocking XHR cannot tell, and a refusal must not pass for an outage.
-    return await wait_for(ask, lambda: bool(js.navigator.onLine))
+    return await is_reachable(url, PATIENCE)
 
 
 def _on_a_thread(request: Job[Reply]) -> Reply:
