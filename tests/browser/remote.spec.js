@@ -55,6 +55,17 @@ for (const [transport, { options, blocking }] of Object.entries(TRANSPORTS)) {
       }
     });
 
+    test("a host that caps each response", async ({ python, serve, models }) => {
+      const py = await python(options);
+      const shapes = '{f"w{n}": (50_000,) for n in range(40)}';
+      withModels(models, `publish(folder / "many", random_weights(${shapes}))`);
+      const site = await serve(models, { response_mbit: blocking ? 200 : 16, latency_ms: 50 });
+      await py.call(`${CHECKS}:load_many`, { url: site.url("many/model.onnx"), blocking });
+      const atOnce = 1 + Math.max(...(await site.requests()).map((request) => request.others));
+      if (blocking) expect(atOnce).toBeLessThan(3);
+      else expect(atOnce).toBeGreaterThan(3);
+    });
+
     test("a token does not follow a redirect", async ({ python, serve, models }) => {
       const py = await python(options);
       const site = await serve(models, { token: "secret", redirect: "by-size" });

@@ -9,7 +9,7 @@ import numpy as np
 import onnxfs
 from onnxfs._io.remote.http.client import RetryPolicy
 from tests.io.remote import hosts
-from tests.io.remote.models import assert_same, scattered_weights, weights
+from tests.io.remote.models import assert_same, random_weights, scattered_weights, weights
 from tests.support.runtime import until
 
 RetryPolicy.FIRST_WAIT = 0.001
@@ -64,6 +64,15 @@ async def read_scattered(url, seconds):
             tensors = model.initializers.values()
             arrays = await asyncio.gather(*(tensor.numpy_async() for tensor in tensors))
     assert_same(dict(zip(expected, arrays, strict=True)), expected)
+
+
+async def load_many(url, blocking):
+    """The 8 MB that the test of several connections publishes."""
+    expected = random_weights({f"w{n}": (50_000,) for n in range(40)})
+    if blocking:
+        hosts.load(url, expected)
+    else:
+        await hosts.load_async(url, expected)
 
 
 async def read_rows(url, count):

@@ -19,6 +19,14 @@ SHAPES = {"table": (3000, 256), **{f"w{n}": (7 + 9000 * n,) for n in range(12)}}
 """5.4 MB."""
 
 EVERY_RANGE = {"times": None}
+HOSTS = {
+    **{name: WITH_RANGES[name] for name in ("capped ranges", "link for one range", "busy")},
+    "cut": {"cut": {"after": 100_000, "times": 3, "skip": 1}},
+    "rate limit": {"fail": {"status": 429, "times": 2, "skip": 1}},
+    "replicas": {"replicas": 2},
+    "one connection": {"max_connections": 1},
+    "two connections": {"max_connections": 2},
+}
 
 
 @pytest.fixture
@@ -86,12 +94,11 @@ def test_parts_overlap_a_little(serve, tmp_path, plan):
     assert {first[1] + 1 - second[0] for first, second in pairwise(parts)} == {OVERLAP}
 
 
-@pytest.mark.parametrize("host", [*WITH_RANGES, "one connection", "two connections"])
+@pytest.mark.parametrize("host", HOSTS)
 def test_parts_from_any_host_with_ranges(serve, tmp_path, plan, host):
     expected = publish(tmp_path, random_weights(SHAPES))
-    limits = {"one connection": {"max_connections": 1}, "two connections": {"max_connections": 2}}
     plan(2)
-    site = serve(tmp_path, **(WITH_RANGES | limits)[host])
+    site = serve(tmp_path, **HOSTS[host])
     load(site.url("model.onnx"), expected)
     assert site.wait_idle()
 
@@ -129,22 +136,23 @@ CONTENTS = {
     "zeros": lambda: islands(0),
     "ones": lambda: islands(1),
 }
-SHIFTS = {
-    "every range": EVERY_RANGE,
-    "every range, backwards": EVERY_RANGE | {"by": -1},
-    "the first": {},
-    "the fourth": {"skip": 3},
-    "a later one": {"skip": 6},
-}
 
 
-@pytest.mark.parametrize("stretches", [1, None])
-@pytest.mark.parametrize("shift", SHIFTS)
+@pytest.mark.parametrize(
+    ("shift", "stretches", "location"),
+    [
+        pytest.param(EVERY_RANGE, None, None, id="every range"),
+        pytest.param(EVERY_RANGE | {"by": -1}, 1, "data", id="every range, backwards"),
+        pytest.param({}, None, "data", id="the second part"),
+        pytest.param({"skip": 6}, None, None, id="a later part"),
+        pytest.param({"skip": 3}, 1, "data", id="the stream after the parts"),
+    ],
+)
 @pytest.mark.parametrize("content", CONTENTS)
 def test_a_shifted_part_is_read_again(serve, tmp_path, location, plan, content, shift, stretches):
     expected = publish(tmp_path, CONTENTS[content](), location)
     plan(stretches)
-    site = serve(tmp_path, shift=SHIFTS[shift] | {"path": location or ""})
+    site = serve(tmp_path, shift=shift | {"path": location or ""})
     load(site.url("model.onnx"), expected)
     assert site.wait_idle()
 

@@ -17,6 +17,9 @@ SMALLEST_SPLIT = 4 * MIB
 _SHORTEST_TRIP = 0.03
 """Seconds. Anything timed over less says more of the scheduler than of the link."""
 
+_LONGEST_TRIP = 0.08
+"""The only latency yet seen may be that of a first request, with its lookup and handshakes."""
+
 _STEADY = 4 / 3
 """Two samples this close show that TCP has got up to speed, and that no backlog is left."""
 
@@ -114,4 +117,4 @@ class SplitPolicy:
 
 
 def _trip(latency: float) -> float:
-    return max(latency, _SHORTEST_TRIP)
+    return min(max(latency, _SHORTEST_TRIP), _LONGEST_TRIP)
