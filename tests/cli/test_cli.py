@@ -6,7 +6,7 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
-from onnxfs._cli import export, main
+from onnxfs._cli import parts
 from tests.support.models import model_named, write_model
 from tests.support.resources import with_peak_allocation
 
@@ -16,23 +16,6 @@ WEIGHTS = {
     "/odd[0]*": np.array(True),
     "empty": np.zeros((0, 3), np.float16),
 }
-
-
-@pytest.fixture
-def cli(capsys, tmp_path, monkeypatch):
-    """`cli(*arguments, code=0)` runs in `tmp_path`, and gives what was printed."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, code=0):
-        status = main([str(argument) for argument in arguments])
-        printed = capsys.readouterr()
-        assert status == code, printed
-        if code > 1:
-            assert printed.err.startswith("onnxfs: ")
-            assert printed.err.count("\n") == 1
-        return printed
-
-    return run
 
 
 @pytest.fixture
@@ -79,7 +62,7 @@ def test_verify(cli, model, path):
     assert json.loads(cli("verify", model, "--json", code=1).out)[0]["error"] == "FormatError"
 
 
-@pytest.mark.parametrize(("command", "code"), [("ls", 0), ("info", 0), ("verify", 1)])
+@pytest.mark.parametrize(("command", "code"), [("ls", 0), ("info", 0), ("nodes", 0), ("verify", 1)])
 def test_control_characters_are_escaped(cli, tmp_path, command, code):
     onnx.save(model_named("a\x1b[2J\x9b\r\u202eb"), tmp_path / "x.onnx")
     text = cli(command, "x.onnx", code=code).out
@@ -105,6 +88,10 @@ def test_header_is_sent_and_never_shown(cli, path, serve):
     assert "secret" not in cli("info", url, "-H", "Bearer secret", code=2).err
 
 
+def test_cache_takes_no_model(cli):
+    assert cli("cache", "--folder", "empty").out == "The cache is empty.\n"
+
+
 def test_warning_is_one_line(cli, path, serve):
     warning = cli("ls", serve(path.parent, ignore_range=True).url(path.name)).err
     assert warning.startswith("onnxfs: warning: The host")
@@ -113,7 +100,7 @@ def test_warning_is_one_line(cli, path, serve):
 
 @pytest.mark.parametrize("block", [1000, 1 << 20])
 def test_get_npz(cli, model, monkeypatch, block):
-    monkeypatch.setattr(export, "_BLOCK", block)
+    monkeypatch.setattr(parts, "_BLOCK", block)
     cli("get", model, "-o", "out/all.npz")
     with np.load("out/all.npz") as found:
         assert_same(found, WEIGHTS)
@@ -131,7 +118,7 @@ def test_get_npz(cli, model, monkeypatch, block):
     ],
 )
 def test_get_index(cli, path, monkeypatch, block, text, index):
-    monkeypatch.setattr(export, "_BLOCK", block)
+    monkeypatch.setattr(parts, "_BLOCK", block)
     cli("get", path, "-o", "w.npy", "layer.weight", f"--index={text}")
     np.testing.assert_array_equal(np.load("w.npy"), WEIGHTS["layer.weight"][index], strict=True)
 
@@ -153,14 +140,14 @@ def test_get_keeps_values_of_types_that_npy_lacks(cli, tmp_path):
 
 @pytest.mark.parametrize("output", ["x.npy", "x.npz"])
 def test_get_streams(cli, tmp_path, monkeypatch, output):
-    monkeypatch.setattr(export, "_BLOCK", 1 << 18)
+    monkeypatch.setattr(parts, "_BLOCK", 1 << 18)
     model = write_model(tmp_path, {"w": np.ones((1, 1 << 22), np.float32)})
     _, peak = with_peak_allocation(cli, "get", model, "-o", output)
     assert peak < 4 << 20 < (tmp_path / output).stat().st_size
 
 
 def test_failed_get_leaves_the_old_file(cli, path, tmp_path, monkeypatch):
-    monkeypatch.setattr(export, "_BLOCK", 1000)
+    monkeypatch.setattr(parts, "_BLOCK", 1000)
     (path.parent / "model.data").write_bytes(bytes(25000))
     (tmp_path / "x.npz").write_text("precious")
     cli("get", path, "-o", "x.npz", code=1)

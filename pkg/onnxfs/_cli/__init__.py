@@ -9,19 +9,20 @@ import warnings
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import closing
+from importlib import import_module
 
 import onnxfs
 from onnxfs._cli.arguments import parse
-from onnxfs._cli.commands import COMMANDS
-from onnxfs._cli.terminal import Bar, Exit, UsageError, complain, tidy_process
+from onnxfs._cli.terminal import Bar, Exit, Report, UsageError, complain, tidy_process
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit code."""
+    arguments = Namespace()
     try:
         with tidy_process(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: complain(f"warning: {message}")
-            return _run(parse(sys.argv[1:] if argv is None else argv))
+            return _run(arguments := parse(sys.argv[1:] if argv is None else argv))
     except BrokenPipeError:
         # Python flushes once more as it exits, and would complain then.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -30,22 +31,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         return Exit.INTERRUPTED
     except (onnxfs.Error, OSError, UsageError) as error:
         complain(str(error))
-        return Exit.of(error)
+        return int(getattr(arguments, "error_status", Exit.of(error)))
 
 
 def _run(arguments: Namespace) -> int:
-    bar = Bar(visible=sys.stderr.isatty() and not arguments.quiet)
-    with (
-        closing(bar),
-        onnxfs.open(
-            arguments.model,
-            base=arguments.base,
-            headers=dict(arguments.header),
-            cache=arguments.cache,
-            progress=bar,
-        ) as model,
-    ):
-        report = COMMANDS[arguments.command](model, arguments, bar)
+    command = getattr(import_module(f"onnxfs._cli.{arguments.module}"), arguments.command)
+    with closing(Bar(visible=sys.stderr.isatty() and not arguments.quiet)) as bar:
+        report: Report = command(arguments, bar)
     if arguments.json:
         print(json.dumps(report.data, indent=2))
     else:

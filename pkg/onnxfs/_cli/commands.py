@@ -1,31 +1,25 @@
-"""The five commands. Each returns its result both as lines of text and as JSON data."""
+"""The commands that describe a model's tensors and files."""
 
 from __future__ import annotations
 
-import os
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Iterator
-from fnmatch import fnmatchcase
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-import onnxfs
-from onnxfs import Model, Tensor
 from onnxfs._base.messages import printable
-from onnxfs._cli.terminal import Bar, Exit, UsageError, table
+from onnxfs._cli.models import opened, select
+from onnxfs._cli.terminal import Bar, Exit, Report, table
 from onnxfs._display import wording
 
+if TYPE_CHECKING:
+    from onnxfs import Model, Tensor
+
 _LONGEST_VALUE = 200
-_LAYOUT_OPTIONS = ("embed", "size_threshold", "alignment", "align_threshold", "max_shard_size")
 
 
-class Report(NamedTuple):
-    data: Any
-    lines: Iterable[str]
-    exit: Exit = Exit.OK
-
-
-def ls(model: Model, arguments: Namespace, _: Bar) -> Report:
-    items = list((_select(model, arguments.names) or model.tensors).items())
+def ls(arguments: Namespace, bar: Bar) -> Report:
+    with opened(arguments, bar) as model:
+        items = list(select(model, arguments.names).items())
     if arguments.sort:
         items.sort(key=lambda item: item[0] if arguments.sort == "name" else -item[1].nbytes)
     fields = ("dtype", "shape", "nbytes", "location", "offset")
@@ -33,7 +27,9 @@ def ls(model: Model, arguments: Namespace, _: Bar) -> Report:
     return Report(data, _listing(items))
 
 
-def info(model: Model, _: Namespace, __: Bar) -> Report:
+def info(arguments: Namespace, bar: Bar) -> Report:
+    model = opened(arguments, bar)
+    model.close()  # What follows needs only its structure.
     tensors = model.tensors.values()
     data = {
         "source": model.source,
@@ -53,61 +49,14 @@ def info(model: Model, _: Namespace, __: Bar) -> Report:
     return Report(data, _description(model))
 
 
-def verify(model: Model, _: Namespace, __: Bar) -> Report:
-    problems = model.verify()
+def verify(arguments: Namespace, bar: Bar) -> Report:
+    with opened(arguments, bar) as model:
+        problems = model.verify()
     data = [{"error": type(problem).__name__, "message": str(problem)} for problem in problems]
     if not problems:
         return Report(data, [f"No problems in {wording.counted(len(model.tensors), 'tensor')}."])
     lines = [printable(str(problem)) for problem in problems]
     return Report(data, [*lines, f"{wording.counted(len(problems), 'problem')}."], Exit.BAD_MODEL)
-
-
-def get(model: Model, arguments: Namespace, bar: Bar) -> Report:
-    from onnxfs._cli.export import export
-
-    if arguments.output == "-" and arguments.json:
-        raise UsageError("--json and `-o -` both want standard output. Drop one.")
-    _refuse_own_file(model, arguments)
-    tensors = _select(model, arguments.names) or model.initializers
-    export(model, tensors, arguments.index, arguments.output, bar)
-    return _written([] if arguments.output == "-" else [arguments.output])
-
-
-def convert(model: Model, arguments: Namespace, _: Bar) -> Report:
-    layout = {name: value for name, value in vars(arguments).items() if name in _LAYOUT_OPTIONS}
-    try:
-        return _written(onnxfs.save(model, arguments.output, **layout))
-    except ValueError as error:
-        if isinstance(error, onnxfs.Error):
-            raise
-        raise UsageError(str(error)) from None
-
-
-COMMANDS: dict[str, Callable[[Model, Namespace, Bar], Report]] = {
-    command.__name__: command for command in (ls, info, verify, get, convert)
-}
-
-
-def _select(model: Model, names: list[str]) -> dict[str, Tensor]:
-    """An exact name wins over a pattern, since names may hold brackets and stars."""
-    tensors = model.tensors
-    selected = {}
-    for name in names:
-        keys = [] if name in tensors else [key for key in tensors if fnmatchcase(key, name)]
-        try:
-            selected.update({key: tensors[key] for key in keys or [name]})
-        except KeyError as error:
-            raise UsageError(*error.args) from None
-    return selected
-
-
-def _refuse_own_file(model: Model, arguments: Namespace) -> None:
-    folder = arguments.base or os.path.dirname(model.source)
-    own = [model.source, *(os.path.join(folder, path) for path in model.files)]
-    if os.path.exists(arguments.output) and any(
-        os.path.exists(path) and os.path.samefile(path, arguments.output) for path in own
-    ):
-        raise UsageError(f"{arguments.output!r} is one of the model's files. Name another output.")
 
 
 def _listing(items: list[tuple[str, Tensor]]) -> Iterator[str]:
@@ -125,11 +74,3 @@ def _description(model: Model) -> Iterator[str]:
         short = [[wording.shorten(cell, _LONGEST_VALUE) for cell in row] for row in rows]
         yield from ("", title)
         yield from (f"  {line}" for line in table(short, right=[1] if title == "Operators" else []))
-
-
-def _written(paths: Iterable[str | os.PathLike[str]]) -> Report:
-    sizes = {os.fspath(path): os.path.getsize(path) for path in paths}
-    data = [{"path": path, "size": size} for path, size in sizes.items()]
-    return Report(
-        data, table([(wording.byte_size(n), path) for path, n in sizes.items()], right=[0])
-    )

@@ -1,60 +1,63 @@
-"""Writes tensors in numpy's file formats, holding only a block of them at a time."""
+"""The `get` command, and the writing of arrays in numpy's file formats."""
 
 from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from argparse import Namespace
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
-from math import prod
-from typing import IO, TypeAlias
+from typing import IO
 from zipfile import ZipFile, ZipInfo
 
 import numpy as np
 from numpy.lib import format as npy
 
-from onnxfs import Error, Model, Tensor
-from onnxfs._cli.terminal import Bar, UsageError, complain
+from onnxfs import Model
+from onnxfs._cli import safetensors
+from onnxfs._cli.models import opened, refuse_own_file, select, written
+from onnxfs._cli.parts import Part, read_parts
+from onnxfs._cli.terminal import Bar, Report, UsageError, complain
+from onnxfs._display.wording import byte_size
 from onnxfs._io.disk.writing import replacing
 
-Index: TypeAlias = tuple[int | slice, ...]
 
-_BLOCK = 16 << 20
-"""Bytes. Each block of a remote tensor costs a round trip."""
-
-
-class _Part:
-    """What an index selects of a tensor."""
-
-    def __init__(self, key: str, tensor: Tensor, index: Index) -> None:
-        self.key = key
-        try:
-            self.blocks = tensor.blocks(index, size=_BLOCK)
-        except (IndexError, ValueError) as error:
-            if isinstance(error, Error):
-                raise
-            raise UsageError(f"--index does not fit {key!r}, of shape {tensor.shape}.") from None
-        terms = index + (slice(None),) * (tensor.ndim - len(index))
-        picks = (range(length)[term] for length, term in zip(tensor.shape, terms, strict=True))
-        self.shape = tuple(len(axis) for axis in picks if isinstance(axis, range))
-        self.nbytes = tensor.nbytes * prod(self.shape) // (tensor.size or 1)
-        self.is_small = not index and tensor.nbytes <= _BLOCK
+def get(arguments: Namespace, bar: Bar) -> Report:
+    if arguments.output == "-" and arguments.json:
+        raise UsageError("--json and `-o -` both want standard output. Drop one.")
+    with opened(arguments, bar) as model:
+        refuse_own_file(model, arguments)
+        tensors = select(model, arguments.names) if arguments.names else dict(model.initializers)
+        if arguments.constants:
+            tensors = {**tensors, **{k: t for k, t in model.constants.items() if k not in tensors}}
+        parts = [Part.of(key, tensor, arguments.index) for key, tensor in tensors.items()]
+        bar.begin(sum(part.nbytes for part in parts))
+        export(model, parts, arguments.output)
+        if not (arguments.names or arguments.constants):
+            _note_constants(model)
+    return written([] if arguments.output == "-" else [arguments.output])
 
 
-def export(model: Model, tensors: Mapping[str, Tensor], index: Index, path: str, bar: Bar) -> None:
-    parts = [_Part(key, tensor, index) for key, tensor in tensors.items()]
-    bar.begin(sum(part.nbytes for part in parts))
-    if path.endswith(".npz"):
+def check_format(path: str, count: int) -> None:
+    """Raise unless `path` names a format that holds so many arrays."""
+    if path.endswith((".npz", ".safetensors")):
+        return
+    if path != "-" and not path.endswith(".npy"):
+        raise UsageError(f"{path!r} ends in neither .npy, .npz nor .safetensors.")
+    if count != 1:
+        raise UsageError(f"A .npy file holds one tensor, not {count:,}. Name one, or use .npz.")
+
+
+def export(model: Model, parts: list[Part], path: str) -> None:
+    check_format(path, len(parts))
+    if path.endswith(".safetensors"):
+        with _replacing(path) as file:
+            safetensors.write(file, model, parts)
+    elif path.endswith(".npz"):
         with _replacing(path) as file, ZipFile(file, "w") as archive:
-            for part, blocks in _read(model, parts):
+            for part, blocks in read_parts(model, parts):
                 with archive.open(_member(part.key), "w", force_zip64=True) as member:
                     _write_npy(member, part, blocks)
-    elif path != "-" and not path.endswith(".npy"):
-        raise UsageError(f"{path!r} ends in neither .npy nor .npz.")
-    elif len(parts) != 1:
-        raise UsageError(
-            f"A .npy file holds one tensor, not {len(parts):,}. Name one, or use .npz."
-        )
     elif path != "-":
         with _replacing(path) as file:
             _write_npy(file, parts[0], parts[0].blocks)
@@ -64,27 +67,15 @@ def export(model: Model, tensors: Mapping[str, Tensor], index: Index, path: str,
         _write_npy(sys.stdout.buffer, parts[0], parts[0].blocks)
 
 
-def _read(model: Model, parts: list[_Part]) -> Iterator[tuple[_Part, Iterable[np.ndarray]]]:
-    """Each part with its blocks. Small tensors are read together, which saves requests."""
-    for batch in _batches(parts):
-        arrays = model.read([part.key for part in batch if part.is_small])
-        for part in batch:
-            yield part, [arrays.pop(part.key)] if part.is_small else part.blocks
+def _note_constants(model: Model) -> None:
+    left, taken = (
+        sum(t.nbytes for t in ts.values()) for ts in (model.constants, model.initializers)
+    )
+    if left > taken:
+        complain(f"note: {byte_size(left)} more is in Constant nodes. Add --constants for that.")
 
 
-def _batches(parts: list[_Part]) -> Iterator[list[_Part]]:
-    batch: list[_Part] = []
-    size = 0
-    for part in parts:
-        if size + part.nbytes > _BLOCK:
-            yield batch
-            batch, size = [], 0
-        batch.append(part)
-        size += part.nbytes
-    yield batch
-
-
-def _write_npy(file: IO[bytes], part: _Part, blocks: Iterable[np.ndarray]) -> None:
+def _write_npy(file: IO[bytes], part: Part, blocks: Iterable[np.ndarray]) -> None:
     for number, block in enumerate(blocks):
         values = _portable(part, block)
         if not number:
@@ -95,7 +86,7 @@ def _write_npy(file: IO[bytes], part: _Part, blocks: Iterable[np.ndarray]) -> No
         file.write(values.view(np.uint8).data)
 
 
-def _portable(part: _Part, block: np.ndarray) -> np.ndarray:
+def _portable(part: Part, block: np.ndarray) -> np.ndarray:
     """The same values, flat, in a type that `np.load` reads without pickle or ml_dtypes."""
     flat = block.ravel()
     if flat.dtype.hasobject:
@@ -107,7 +98,7 @@ def _portable(part: _Part, block: np.ndarray) -> np.ndarray:
     return flat.astype(np.uint8 if flat.dtype.name.startswith("u") else np.int8)
 
 
-def _strings(part: _Part, strings: list[str]) -> np.ndarray:
+def _strings(part: Part, strings: list[str]) -> np.ndarray:
     if any(string.endswith("\0") for string in strings):
         raise UsageError(f"{part.key!r} has strings that end in NUL, which .npy would drop.")
     return np.array(strings, str)

@@ -5,12 +5,13 @@ from __future__ import annotations
 import io
 import signal
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
-from typing import Any
+from math import isfinite
+from typing import Any, NamedTuple
 
-from onnxfs import ContainmentError, Progress
+from onnxfs import ContainmentError, Error, FeedError, Progress
 from onnxfs._base.messages import printable
 
 _WIDEST_PADDING = 60
@@ -24,6 +25,7 @@ class UsageError(Exception):
 class Exit(IntEnum):
     OK = 0
     BAD_MODEL = 1
+    DIFFERENT = 1
     USAGE = 2
     UNREACHABLE = 3
     INTERRUPTED = 130
@@ -37,6 +39,14 @@ class Exit(IntEnum):
         if isinstance(error, OSError) and not isinstance(error, ContainmentError):
             return cls.UNREACHABLE
         return cls.BAD_MODEL
+
+
+class Report(NamedTuple):
+    """A command's result, both as JSON data and as lines of text. Only one of them is printed."""
+
+    data: Any
+    lines: Iterable[str]
+    exit: Exit = Exit.OK
 
 
 class Bar:
@@ -79,6 +89,12 @@ def complain(message: str) -> None:
     print(f"onnxfs: {printable(message)}", file=sys.stderr)
 
 
+def for_json(value: Any) -> Any:
+    """A number or string. JSON has no complex number, NaN or infinity, so those become text."""
+    is_foreign = isinstance(value, complex) or (isinstance(value, float) and not isfinite(value))
+    return str(value) if is_foreign else value
+
+
 def table(rows: Sequence[Sequence[str]], *, right: Collection[int] = ()) -> Iterator[str]:
     """Lines with aligned columns. The columns in `right` are aligned to the right."""
     cells = [[printable(cell) for cell in row] for row in rows]
@@ -86,6 +102,17 @@ def table(rows: Sequence[Sequence[str]], *, right: Collection[int] = ()) -> Iter
     formats = [f"{'>' if at in right else '<'}{width}" for at, width in enumerate(widths)]
     for row in cells:
         yield "  ".join(map(format, row, formats)).rstrip()
+
+
+@contextmanager
+def as_usage() -> Iterator[None]:
+    """Blame the command for the errors that mean a wrong name or argument."""
+    try:
+        yield
+    except (KeyError, ValueError) as error:
+        if isinstance(error, Error) and not isinstance(error, FeedError):
+            raise
+        raise UsageError(error.args[0] if isinstance(error, KeyError) else str(error)) from None
 
 
 @contextmanager

@@ -66,7 +66,7 @@ def summary_html(summary: Summary) -> str:
 
 
 def _tensors(model: Model) -> str:
-    shown = list(model.tensors.items())
+    shown = list(wording.named_tensors(model).items())
     count = len(shown)
     if count > _MOST_ROWS:
         shown = nlargest(_MOST_ROWS, shown, key=lambda item: item[1].nbytes)

@@ -26,6 +26,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def number(value: object) -> str:
+    """A float to four digits, and anything else as it is."""
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
 def shape_text(shape: tuple[int | str | None, ...]) -> str:
     return "[" + ", ".join("?" if length is None else str(length) for length in shape) + "]"
 
@@ -39,6 +44,14 @@ def value_type(value: ValueInfo) -> str:
 
 def place(tensor: Tensor) -> str:
     return "(inline)" if tensor.location is None else tensor.location
+
+
+def named_tensors(model: Model) -> dict[str, Tensor]:
+    """Every tensor, with each Constant under the name that the graph has for it."""
+    tensors = model.tensors
+    constants = {name: tensor for name, tensor in model.constants.items() if name not in tensors}
+    names = {tensor._record: name for name, tensor in constants.items()}
+    return {names.get(tensor._record, key): tensor for key, tensor in tensors.items()} | constants
 
 
 def totals(tensors: Collection[Tensor]) -> str:

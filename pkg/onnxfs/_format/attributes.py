@@ -39,7 +39,7 @@ _WANTED = {Tag.KIND: VALUE} | {
     tag: SPAN if _KINDS[code][0] in _LEFT_IN_PLACE else VALUE for tag, code in _KIND_OF_TAG.items()
 }
 _DEFAULTS = {"float": 0.0, "int": 0, "string": ""}
-_LITERAL_TYPES = {"float": "<f4", "int": "<i8", "string": object}
+_LITERAL_TYPES = {"float": "<f4", "int": "<i8", "string": "O"}
 
 
 class Attribute(NamedTuple):

@@ -1,0 +1,51 @@
+"""The commands that write a model."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from typing import Any
+
+import onnxfs
+from onnxfs._base import dtypes
+from onnxfs._cli.models import opened, opening, written
+from onnxfs._cli.terminal import Bar, Report, UsageError, as_usage
+
+_LAYOUT_OPTIONS = (
+    "embed",
+    "data_name",
+    "size_threshold",
+    "alignment",
+    "align_threshold",
+    "max_shard_size",
+)
+
+
+def convert(arguments: Namespace, bar: Bar) -> Report:
+    # Given the source and not an opened model, `save` reads a URL in one pass.
+    return _save(arguments.model, arguments, opening(arguments, bar))
+
+
+def extract(arguments: Namespace, bar: Bar) -> Report:
+    inputs = None if arguments.inputs is None else dict(map(_typed_input, arguments.inputs))
+    with opened(arguments, bar) as model:
+        try:
+            with as_usage():
+                part = model.extract(outputs=arguments.outputs, inputs=inputs)
+        except UsageError as error:
+            problem, example, _ = str(error).partition("as in inputs=")
+            raise UsageError(
+                f"{problem}as in --inputs NAME=float32." if example else problem
+            ) from None
+        with part:
+            return _save(part, arguments, {})
+
+
+def _save(model: Any, arguments: Namespace, options: dict[str, Any]) -> Report:
+    layout = {name: value for name, value in vars(arguments).items() if name in _LAYOUT_OPTIONS}
+    with as_usage():
+        return written(onnxfs.save(model, arguments.output, **layout, **options))
+
+
+def _typed_input(text: str) -> tuple[str, str | None]:
+    name, _, dtype = text.rpartition("=")
+    return (name, dtype) if name and dtype in dtypes.BY_NAME else (text, None)
