@@ -15,7 +15,7 @@ from onnxfs._format.catalog import Entry
 from onnxfs._format.chunks import Chunk, Extract, values_of
 from onnxfs._format.records import Record
 from onnxfs._read.files import Files
-from onnxfs._read.reader import confirmed_sources
+from onnxfs._read.reader import Sources, confirmed_sources
 from onnxfs._save.write import write_file
 from onnxfs.errors import FormatError
 
@@ -33,10 +33,9 @@ async def check_equal(
             chunks: list[Chunk] = [replacements.get(record, values_of(record))]
             if record not in replacements and record.type is dtypes.STRING:
                 chunks = list(map(Extract.of_model, record.spans))
-            await write_file(sources, chunks, sink := _HashingSink())
             # The values of a sparse tensor do not say where they lie.
             place = record if site.field == "values" else None
-            versions.add((record.type, record.shape, place, sink.hash.digest()))
+            versions.add((record.type, record.shape, place, await digest(sources, chunks)))
         if len(versions) > 1:
             keys = " and ".join(quote(entry.key) for entry in (entries[0], entries[-1]))
             raise FormatError(
@@ -44,6 +43,12 @@ async def check_equal(
                 "the model's result depends on how it is stored. Remove one from the result of "
                 "to_onnx(), and use that."
             )
+
+
+async def digest(sources: Sources, chunks: list[Chunk]) -> bytes:
+    """The SHA-256 of chunks end to end."""
+    await write_file(sources, chunks, sink := _HashingSink())
+    return sink.hash.digest()
 
 
 class _HashingSink:
