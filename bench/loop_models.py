@@ -70,15 +70,15 @@ def decoder() -> Loop:
 
 
 def recurrent() -> Loop:
-    """Four recurrent layers of width 384, fed 512 samples a step."""
+    """Four recurrent layers of width 512, fed 512 samples a step."""
     graph, links = _Graph(), {}
-    x = graph.dense("audio", 512, 384)
+    x = graph.dense("audio", 512, 512)
     for layer in range(4):
-        mixed = graph.add("Add", graph.dense(x, 384, 384), graph.dense(f"state{layer}", 384, 384))
+        mixed = graph.add("Add", graph.dense(x, 512, 512), graph.dense(f"state{layer}", 512, 512))
         x = graph.add("Tanh", mixed, name=f"next{layer}")
         links[x] = f"state{layer}"
-    output = graph.add("Sigmoid", graph.dense(x, 384, 1))
-    inputs = {"audio": [1, 512]} | {name: [1, 384] for name in links.values()}
+    output = graph.add("Sigmoid", graph.dense(x, 512, 1))
+    inputs = {"audio": [1, 512]} | {name: [1, 512] for name in links.values()}
     feeds = {name: ("float32", shape, 0.1) for name, shape in inputs.items()}
     return Loop(graph.model(inputs, [output, *links]), feeds, links, output, 500)
 

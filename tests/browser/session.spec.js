@@ -92,7 +92,7 @@ test("magika runs unchanged, in Chromium and in Node without JSPI", async ({
   expect(await check(py, "identify", args)).toEqual(native);
   const script = ["tests/browser/session-magika.mjs", join(ROOT, wheel)];
   const printed = execFileSync(process.execPath, script, { cwd: ROOT, encoding: "utf8" });
-  expect(JSON.parse(printed.trim().split("\n").at(-1))).toEqual(native);
+  expect(JSON.parse(printed.trim().split("\n").at(-1))).toEqual([native, 2]);
 });
 
 for (const providers of [["wasm"], ["webgpu", "wasm"]]) {

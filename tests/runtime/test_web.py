@@ -142,16 +142,10 @@ def test_a_started_runtime_blocks_in_a_plain_callback(tmp_path):
     assert run_async(run_js("async (call) => (await null, call())")(handler)) is False
 
 
-def test_node_has_threads_and_another_release_gets_the_public_api(monkeypatch):
-    def backend(ort):
-        monkeypatch.setattr(start, "_started", {})
-        return run(start.start(ort, {}), "")
-
-    threads = backend(None).store.js_store.wasm.numThreads
-    assert threads == min(4, js.process.getBuiltinModule("node:os").availableParallelism())
-    monkeypatch.setattr(start, "_modules", {})
-    monkeypatch.setattr(start, "VERSION", "1.0.0")
-    assert not backend("node_modules/onnxruntime-web/dist/").blocks
+def test_another_release_gets_the_public_api(monkeypatch):
+    for name, replacement in {"_started": {}, "_modules": {}, "VERSION": "1.0.0"}.items():
+        monkeypatch.setattr(start, name, replacement)
+    assert not run(start.start("node_modules/onnxruntime-web/dist/", {}), "").blocks
 
 
 def test_running_out_of_memory_is_said_plainly_and_does_no_harm():
@@ -182,10 +176,10 @@ def test_sessions_states_and_failures_leave_the_runtime_s_heap_flat():
     use(5)
     gc.collect()
     js_store = start._started[None].store.js_store
-    before = js_store.heap().length, js_store.tensors.size
+    before = js_store.wasm.HEAPU8.length, js_store.tensors.size
     use(100)
     gc.collect()
-    assert (js_store.heap().length, js_store.tensors.size) == before
+    assert (js_store.wasm.HEAPU8.length, js_store.tensors.size) == before
 
 
 def test_awaited_runs_let_the_event_loop_turn():

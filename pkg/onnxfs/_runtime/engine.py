@@ -13,7 +13,6 @@ from onnxfs._base.ranges import Target
 from onnxfs._format.catalog import Catalog
 from onnxfs._format.rewrite import GraphEdits
 from onnxfs._format.signature import ValueInfo
-from onnxfs._runtime.failures import engine_error as engine_error
 from onnxfs._runtime.metadata import ModelMetadata
 
 TENSOR_TYPES = {f"tensor({type_.onnx_name})": type_ for type_ in dtypes.BY_NAME.values()}

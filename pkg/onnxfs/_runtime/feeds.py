@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -47,7 +48,7 @@ class Signature:
         return feeds
 
     def first_state(self, links: Mapping[str, str], initial: Mapping[str, Any]) -> dict[str, Any]:
-        """`initial` as feeds, if it fits `links` and each output there can feed its input."""
+        """A copy of `initial` as feeds, if it fits `links` and they fit the model."""
         fed: dict[str, str] = {}
         for output, name in links.items():
             if output not in self._outputs:
@@ -65,7 +66,8 @@ class Signature:
             raise FeedError(f"The initial state lacks a value for input {_listed(missing)}.")
         if unlinked := [str(name) for name in initial if name not in fed]:
             raise FeedError(f"No output is linked to {_listed(unlinked)}. Feed it at each step.")
-        return self._conformed(initial)
+        feeds = self._conformed(initial).items()
+        return {name: feed if _is_in_a_runtime(feed) else deepcopy(feed) for name, feed in feeds}
 
     def _conformed(self, given: Mapping[str, Any]) -> dict[str, Any]:
         for name in given:

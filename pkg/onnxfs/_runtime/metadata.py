@@ -50,5 +50,7 @@ def overridable(catalog: Catalog) -> list[ValueInfo]:
     """The inputs that have an initializer for their default."""
     if signature.ir_version(catalog.outline) < _FIRST_IR_WITH_OVERRIDES:
         return []
-    declared = signature._graph_values(catalog.outline, GraphTag.INPUT)
+    declared = (
+        signature.value_info(f[4]) for f in catalog.outline.graph_fields(GraphTag.INPUT, VALUE)
+    )
     return [value for value in declared if value.name in catalog.initializers]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
 from typing import TYPE_CHECKING, Any
 
 from onnxfs._base import driver
@@ -32,7 +31,7 @@ class State(Closable):
         signature = session._signature
         self._session: Session | None = session
         self._linked_outputs, self._linked_inputs = list(links), list(links.values())
-        self._initial = deepcopy(signature.first_state(links, initial))
+        self._initial = signature.first_state(links, initial)
         self._values = dict(self._initial)
         self._unlinked = [name for name in signature.outputs(None) if name not in links]
         self._stepping = new_lock()

@@ -14,13 +14,13 @@ from onnxfs._format.catalog import Catalog
 from onnxfs._format.chunks import Chunk
 from onnxfs._format.outline import Outline
 from onnxfs._format.rewrite import GraphEdits
-from onnxfs._format.schema import GraphTag, NodeTag
-from onnxfs._format.wire import SPAN, VALUE, VARINT, Field, read_varint, signed, tag_of, text
+from onnxfs._format.schema import AttributeTag, GraphTag, NodeTag
+from onnxfs._format.wire import SPAN, VALUE, Field, read_varint, signed, tag_of, text
 from onnxfs._runtime.trivial_model import float_value, identity_node
 from onnxfs.errors import EngineError
 
-_NAME, _ATTRIBUTE = tag_of(1), tag_of(5)
-_INT, _PACKED_INTS, _STRING = tag_of(8, VARINT), tag_of(8), tag_of(9)
+_NAME = tag_of(1)
+_LABELS = AttributeTag.INTEGERS, AttributeTag.PACKED_INTEGERS, AttributeTag.STRINGS
 
 
 class ZipMap(NamedTuple):
@@ -71,14 +71,14 @@ def _texts(outline: Outline, message: Field, tag: int) -> list[str]:
 def _labels(outline: Outline, node: Field) -> list[Any]:
     """None at all if some are in a long field, which the outline lacks."""
     labels: list[Any] = []
-    attributes = outline.merged([node], {_ATTRIBUTE: SPAN})
-    wanted = dict.fromkeys((_INT, _PACKED_INTS, _STRING), VALUE)
+    attributes = outline.merged([node], {NodeTag.ATTRIBUTE: SPAN})
+    wanted = dict.fromkeys(_LABELS, VALUE)
     for tag, _, start, stop, value in outline.merged(attributes, wanted):
-        if tag == _INT:
+        if tag == AttributeTag.INTEGERS:
             labels.append(signed(value, 64))
         elif len(value) < stop - start:
             return []
-        elif tag == _STRING:
+        elif tag == AttributeTag.STRINGS:
             labels.append(text(value))
         else:
             position = 0

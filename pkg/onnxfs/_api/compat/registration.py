@@ -52,7 +52,8 @@ class _Distribution(Distribution):
         version = environment.settings.version
         metadata = f"Metadata-Version: 2.1\nName: {_NAME}\nVersion: {version}\n"
         files = {"METADATA": metadata, "INSTALLER": "onnxfs", "top_level.txt": _NAME}
-        return files.get(filename)
+        # micropip lists only the packages that say where they came from.
+        return (files | {"PYODIDE_SOURCE": "onnxfs"}).get(filename)
 
     def locate_file(self, path: Any) -> Path:
         return Path(path)

@@ -33,7 +33,7 @@ export default (() => {
 
     read(id, address, size) {
       const { data } = this.tensors.get(id);
-      this.python.HEAPU8.set(this.heap().subarray(data, data + size), address);
+      this.python.HEAPU8.set(this.upTo(data + size).HEAPU8.subarray(data, data + size), address);
     }
 
     strings(id) {
@@ -50,10 +50,15 @@ export default (() => {
       if (block && --block.users === 0) this.wasm._free(block.address);
     }
 
-    // Any call may grow the heap, on any thread. `getValue` renews the module's views of it.
-    heap() {
-      this.wasm.getValue(0, "i8");
-      return this.wasm.HEAPU8;
+    // The module, with views of its heap that reach `end`. Another thread may have grown the heap.
+    // `getValue` renews the views, but is too slow to call each time.
+    upTo(end) {
+      if (end > this.wasm.HEAPU8.length) this.wasm.getValue(0, "i8");
+      return this.wasm;
+    }
+
+    copyIn(bytes, address) {
+      this.upTo(address + bytes.length).HEAPU8.set(bytes, address);
     }
 
     allocate(size) {
@@ -73,16 +78,16 @@ export default (() => {
     // An array on the module's stack, which lasts as long as the enclosing `scoped`.
     words(values) {
       const address = this.wasm.stackAlloc(WORD * values.length);
-      for (const [at, value] of values.entries()) this.setWord(address, at, value);
+      for (let at = 0; at < values.length; at++) this.setWord(address, at, values[at]);
       return address;
     }
 
     setWord(address, at, value) {
-      this.wasm.setValue(address + WORD * at, value, "*");
+      this.upTo(address + WORD * (at + 1)).HEAPU32[address / WORD + at] = value;
     }
 
     word(address, at = 0) {
-      return this.wasm.getValue(address + WORD * at, "*");
+      return this.upTo(address + WORD * (at + 1)).HEAPU32[address / WORD + at];
     }
 
     // Runs `work`, and then whatever it passed to `later`, however it ends.
@@ -132,7 +137,7 @@ export default (() => {
           this.setWord(block.address, at, this.scopedText(string, later));
         }
       } else {
-        this.heap().set(this.python.HEAPU8.subarray(source, source + size), block.address);
+        this.copyIn(this.python.HEAPU8.subarray(source, source + size), block.address);
       }
       const shape = [this.words(dims), dims.length];
       tensor.handle = this.made(
@@ -150,13 +155,19 @@ export default (() => {
     // Gives an output its type, shape and data.
     inspect(tensor, out) {
       const { wasm } = this;
-      const fields = [0, 1, 2, 3].map((at) => out + WORD * at);
-      this.check(wasm._OrtGetTensorData(tensor.handle, ...fields));
-      const [type, data, shape, rank] = fields.map((field) => this.word(field));
+      this.check(
+        wasm._OrtGetTensorData(tensor.handle, out, out + WORD, out + 2 * WORD, out + 3 * WORD),
+      );
+      const type = this.word(out);
+      const data = this.word(out, 1);
+      const shape = this.word(out, 2);
+      const rank = this.word(out, 3);
       const dims = [];
       for (let at = 0; at < rank; at++) dims.push(this.word(shape, at));
       wasm._OrtFree(shape);
-      Object.assign(tensor, { type: TO_ONNX[type] ?? type, data, dims });
+      tensor.type = TO_ONNX[type] ?? type;
+      tensor.data = data;
+      tensor.dims = dims;
       if (type !== STRING) return;
       // A copy: pointers, then the strings end to end, with a null after only the last.
       const count = dims.reduce((product, size) => product * size, 1);
@@ -187,7 +198,7 @@ export default (() => {
         const settings = this.#sessionOptions(options, later);
         const model = store.allocate(stub.length);
         later(() => wasm._free(model));
-        store.heap().set(stub, model);
+        store.copyIn(stub, model);
         later(() => wasm.unmountExternalData());
         for (const [name, data] of files) {
           wasm.mountExternalData(name, data instanceof Blob ? readOnDemand(data) : data);

@@ -78,7 +78,8 @@ export default (() => {
     const cores = inNode
       ? (await import("node:os")).availableParallelism()
       : navigator.hardwareConcurrency;
-    return wanted || Math.min(MOST_THREADS, cores || 1);
+    // Half, as the public API takes: the threads spin, and stall a run if one has no core.
+    return wanted || Math.min(MOST_THREADS, Math.ceil((cores || 1) / 2));
   };
 
   const instantiate = (factory, compiled, numThreads) =>
