@@ -1,3 +1,7 @@
+import { readdirSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { loadPyodide } from "../../build/pyodide/pyodide.mjs";
+import { ROOT } from "../support/site.js";
 import { expect, test } from "./harness/fixtures.js";
 import { CHECKS, PATHS } from "./remote-models.js";
 
@@ -71,4 +75,76 @@ test("a blocking call without JSPI does without the cache", async ({ python, ser
   const py = await python({ jspi: false, byob: false });
   await read(py, await serve(models), PATHS[1], true);
   expect(await py.page.evaluate(() => caches.keys())).toEqual([]);
+});
+
+const VISIT = `
+  import onnxfs
+  from tests.io.remote.models import assert_same, weights
+  for url in urls:
+      assert_same(await onnxfs.load_weights_async(url, cache=True), weights())
+  len(await onnxfs.read_bytes_async(beside, cache=True))`;
+
+test("a second visit works with the hosts stopped", async ({ python, server, models }) => {
+  const py = await python({ fresh: true });
+  const behaviours = [{}, { cors: "hidden" }, { redirect: "signed" }];
+  const sites = await Promise.all(behaviours.map((behaviour) => server.serve(models, behaviour)));
+  const urls = sites.flatMap((site) => PATHS.map((path) => site.url(path)));
+  const besides = [];
+  for (const gzip of ["whole", "ranges", "negotiated"]) {
+    for (const cors of ["open", "hidden"]) {
+      sites.push(await server.serve(models, { gzip, cors }));
+      besides.push(sites.at(-1).url(PATHS[0]));
+    }
+  }
+  const size = statSync(join(models, PATHS[0])).size;
+  async function visit() {
+    for (const [index, beside] of besides.entries()) {
+      expect(await py.run(VISIT, { urls: index ? [] : urls, beside })).toBe(size);
+    }
+  }
+  await py.run("import onnxfs; await onnxfs.prefetch_async(url)", { url: urls[1] });
+  await visit();
+  await Promise.all(sites.map((site) => site.close()));
+  await py.page.reload();
+  await py.page.evaluate(() => harness.boot());
+  await visit();
+  const list = "[model.source for model in await onnxfs.cached_async() if model.is_whole]";
+  expect((await py.run(list)).sort()).toEqual([...urls, ...besides].sort());
+  await py.run("await onnxfs.clear_cache_async(source=url)", { url: urls[1] });
+  expect(await py.run(list)).not.toContain(urls[1]);
+  await clear(py);
+});
+
+test("a refusal without CORS is no outage, but silence is", async ({ python, serve, models }) => {
+  const py = await python();
+  const site = await serve(models);
+  const visit = () => py.run(VISIT, { urls: [site.url(PATHS[1])], beside: site.url(PATHS[1]) });
+  await visit();
+  await site.configure({ stall: { times: null } });
+  await py.run("from onnxfs._io.remote.http import outage; outage.PATIENCE = 0.3");
+  await visit();
+  await py.run("outage.PATIENCE = 3.0");
+  await site.configure({ stall: null, cors: "off", fail: { status: 403, times: null } });
+  await expect(visit()).rejects.toThrow(/CORS/);
+  await clear(py);
+});
+
+test("under Node the cache outlasts the interpreter", async ({ server, models }, { outputDir }) => {
+  const site = await server.serve(models);
+  async function visit() {
+    const pyodide = await loadPyodide({ env: { PYTHONPATH: `${ROOT}:${ROOT}/pkg` } });
+    pyodide.mountNodeFS(ROOT, ROOT);
+    await pyodide.loadPackage("numpy", { messageCallback() {} });
+    const globals = pyodide.toPy({ urls: [site.url(PATHS[1])], beside: site.url(PATHS[1]) });
+    return pyodide.runPythonAsync(VISIT, { globals });
+  }
+  process.env.XDG_CACHE_HOME = outputDir;
+  try {
+    const size = await visit();
+    await site.close();
+    expect(readdirSync(join(outputDir, "onnxfs"))).toEqual(["onnxfs-v1"]);
+    expect(await visit()).toBe(size);
+  } finally {
+    delete process.env.XDG_CACHE_HOME;
+  }
 });
