@@ -4,10 +4,12 @@ import asyncio
 
 import numpy as np
 import pytest
-from onnx import TensorProto
+from onnx import TensorProto, helper
 
 import onnxfs
 from tests.runtime import models
+from tests.runtime.models import node
+from tests.support.protos import value
 from tests.support.runtime import IN_PYODIDE, run_async
 
 LINKS = {"seen": "past", "x": "before"}
@@ -48,6 +50,35 @@ def test_the_state_shares_no_memory_with_the_caller(session):
     for array in (*state.run(["seen", "x"], feeds), feeds["x"]):
         array[:] = 100
     assert state.run(None, row(0, 0))[0].tolist() == [[6, 7]]
+
+
+def passing_through(op_type):
+    """A node that gives `x` back as `y`, which a runtime might do without a copy."""
+    if op_type == "If":
+        branch = helper.make_graph([node("Identity", ["x"], ["z"])], "branch", [], [value("z")])
+        return node("If", ["yes"], ["y"], then_branch=branch, else_branch=branch)
+    if op_type == "Loop":
+        flags = [value(name, TensorProto.BOOL, []) for name in ("go", "on")]
+        inputs = [value("turn", TensorProto.INT64, []), flags[0], value("a")]
+        nodes = [node("Identity", ["go"], ["on"]), node("Identity", ["a"], ["b"])]
+        body = helper.make_graph(nodes, "body", inputs, [flags[1], value("b")])
+        return node("Loop", ["turns", "yes", "x"], ["y"], body=body)
+    return node(op_type, ["x"], ["y"])
+
+
+@pytest.mark.parametrize("op_type", ["Identity", "Dropout", "Flatten", "If", "Loop"])
+def test_state_that_came_straight_from_a_feed_outlives_it(op_type):
+    inputs = [value("x"), value("before"), value("yes", TensorProto.BOOL, [])]
+    inputs.append(value("turns", TensorProto.INT64, []))
+    nodes = [passing_through(op_type), node("Neg", ["before"], ["out"])]
+    proto = models.model_of(nodes, inputs=inputs, outputs=[value("y"), value("out")])
+    state = onnxfs.open(proto).session().with_state({"y": "before"}, {"before": models.X * 0})
+    x = models.X * 0
+    for step in range(4):
+        expected = -x
+        x += models.X
+        (output,) = state.run(None, {"x": x, "yes": True, "turns": step})
+        np.testing.assert_array_equal(output, expected)
 
 
 def test_reset_and_separate_states(session):

@@ -25,19 +25,19 @@ export default (() => {
     }
 
     describe(id) {
-      const { type, dims } = this.tensors.get(id);
+      const { type, dims } = this.inspected(id);
       return JSON.stringify([type, dims]);
     }
 
     download() {}
 
     read(id, address, size) {
-      const { data } = this.tensors.get(id);
+      const { data } = this.inspected(id);
       this.python.HEAPU8.set(this.upTo(data + size).HEAPU8.subarray(data, data + size), address);
     }
 
     strings(id) {
-      return JSON.stringify(this.tensors.get(id).strings);
+      return JSON.stringify(this.inspected(id).strings);
     }
 
     release(id) {
@@ -152,9 +152,16 @@ export default (() => {
       return tensor;
     }
 
-    // Gives an output its type, shape and data.
-    inspect(tensor, out) {
+    // An output with its type, shape and data. One that is only fed back never needs them.
+    inspected(id) {
+      const tensor = this.tensors.get(id);
+      if (!tensor.dims) this.scoped(() => this.inspect(tensor));
+      return tensor;
+    }
+
+    inspect(tensor) {
       const { wasm } = this;
+      const out = wasm.stackAlloc(4 * WORD);
       this.check(
         wasm._OrtGetTensorData(tensor.handle, out, out + WORD, out + 2 * WORD, out + 3 * WORD),
       );
@@ -220,6 +227,10 @@ export default (() => {
         const inputs = feeds.map((feed) =>
           feed.length === 2 ? store.tensors.get(feed[1]) : store.createTensor(feed, later),
         );
+        const blocks = new Map();
+        for (let at = 0; at < feeds.length; at++) {
+          if (inputs[at].block) blocks.set(feeds[at][0], inputs[at].block);
+        }
         const handles = store.words(names.map(() => 0));
         const status = store.wasm._OrtRun(
           this.#handle,
@@ -232,17 +243,15 @@ export default (() => {
           options ? this.#runOptions(options, later) : 0,
         );
         store.check(status);
-        const outputs = names.map((_, at) => ({ handle: store.word(handles, at), block: null }));
-        for (const [at, tensor] of outputs.entries()) store.tensors.set(firstId + at, tensor);
-        const out = store.words([0, 0, 0, 0]);
-        const borrowed = inputs.filter(({ block }) => block);
-        for (const tensor of outputs) {
-          store.inspect(tensor, out);
-          // An input that is also an output comes back uncopied.
-          tensor.block = borrowed.find(({ block }) => block.address === tensor.data)?.block;
-          if (tensor.block) tensor.block.users++;
+        const described = [];
+        for (let at = 0; at < names.length; at++) {
+          // An input that is also an output comes back uncopied, so the two share its block.
+          const block = blocks.get(names[at]);
+          if (block) block.users++;
+          store.tensors.set(firstId + at, { handle: store.word(handles, at), block });
         }
-        return JSON.stringify(outputs.slice(0, shown).map(({ type, dims }) => [type, dims]));
+        for (let at = 0; at < shown; at++) described.push(store.describe(firstId + at));
+        return `[${described}]`;
       });
     }
 

@@ -57,7 +57,9 @@ _API_OUTPUTS = frozenset(
 )
 _API_INPUTS = _API_OUTPUTS | {"tensor(int4)", "tensor(uint4)"}
 
+# Quicker than `dumps` and `loads`, which shows in the step of a small model.
 _encode = json.JSONEncoder(check_circular=False).encode
+_decode = json.JSONDecoder().raw_decode
 
 
 class WebRuntime:
@@ -167,7 +169,7 @@ class WebEngine:
         reply = await self._call(request, options)
 
         results: dict[str, Any] = {}
-        for name, tensor, (code, shape) in zip(wanted, tensors, json.loads(reply), strict=False):
+        for name, tensor, (code, shape) in zip(wanted, tensors, _decode(reply)[0], strict=False):
             if not self._blocks:
                 await tensor.download()
             array = tensor.copy(dtypes.from_code(code), tuple(shape))
