@@ -14,6 +14,9 @@ from onnxfs._cli.parts import Part, read_parts
 from onnxfs._cli.terminal import Bar, Exit, Report, UsageError, for_json, table
 from onnxfs._display import wording
 
+_LOCAL_BLOCK = 1 << 20
+"""Bytes. Blocks this small reuse their memory, and are still in the processor's cache."""
+
 
 def diff(arguments: Namespace, bar: Bar) -> Report:
     _refuse_shared_headers(arguments)
@@ -21,7 +24,8 @@ def diff(arguments: Namespace, bar: Bar) -> Report:
     with opened(arguments, bar) as model, onnxfs.open(arguments.other, **options) as other:
         old, new = select_in_each([model, other], arguments.names)
         keys = [key for key in old if key in new and old[key].shape == new[key].shape]
-        sides = [[Part.of(key, tensors[key]) for key in keys] for tensors in (old, new)]
+        most = None if "://" in model.source + other.source else _LOCAL_BLOCK
+        sides = [[Part.of(key, tensors[key], (), most) for key in keys] for tensors in (old, new)]
         bar.begin(sum(part.nbytes for parts in sides for part in parts))
         streams = zip(read_parts(model, sides[0]), read_parts(other, sides[1]), strict=True)
         distances = {

@@ -29,10 +29,11 @@ class Part(NamedTuple):
     """Whether it is a whole tensor that fits in one block."""
 
     @classmethod
-    def of(cls, key: str, tensor: Tensor, index: Index = ()) -> Part:
-        """What an index selects of a tensor."""
+    def of(cls, key: str, tensor: Tensor, index: Index = (), most: int | None = None) -> Part:
+        """What an index selects of a tensor, in blocks of at `most` so many bytes."""
+        size = min(most or _BLOCK, _BLOCK)
         try:
-            blocks = tensor.blocks(index, size=_BLOCK)
+            blocks = tensor.blocks(index, size=size)
         except (IndexError, ValueError) as error:
             if isinstance(error, Error):
                 raise
@@ -41,7 +42,7 @@ class Part(NamedTuple):
         picks = (range(length)[term] for length, term in zip(tensor.shape, terms, strict=True))
         shape = tuple(len(axis) for axis in picks if isinstance(axis, range))
         nbytes = tensor.nbytes * prod(shape) // (tensor.size or 1)
-        return cls(key, tensor.dtype, shape, nbytes, blocks, not index and nbytes <= _BLOCK)
+        return cls(key, tensor.dtype, shape, nbytes, blocks, not index and nbytes <= size)
 
 
 def read_parts(model: Model, parts: list[Part]) -> Iterator[tuple[Part, Iterable[np.ndarray]]]:
