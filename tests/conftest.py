@@ -15,7 +15,7 @@ from tests.support.site import Site
 STRICT = bool(os.environ.get("ONNXFS_STRICT"))
 HAS_ONNX = find_spec("onnx") is not None
 NO_ONNX = "onnx is not installed: set ONNXFS_WASM_WHEELS to have it in Pyodide"
-ONNX_PACKAGES = {"google", "ml_dtypes", "onnx"}
+ONNX_PACKAGES = {"google", "ml_dtypes", "onnx", "onnx_ir"}
 NATIVE_PACKAGES = {
     "atheris",
     "boto3",
@@ -24,7 +24,6 @@ NATIVE_PACKAGES = {
     "fsspec",
     "huggingface_hub",
     "moto",
-    "onnx_ir",
     "onnxruntime",
     "platformdirs",
     "s3fs",

@@ -38,17 +38,31 @@ from onnxfs.errors import (
 )
 
 if TYPE_CHECKING:
-    from onnxfs._api.caching import clear_cache, clear_cache_async
+    from onnxfs._api.caching import (
+        cached,
+        cached_async,
+        clear_cache,
+        clear_cache_async,
+        prefetch,
+        prefetch_async,
+    )
+    from onnxfs._api.files import read_bytes, read_bytes_async
+    from onnxfs._api.installing import install_onnxruntime, install_onnxruntime_async
+    from onnxfs._api.running import load_session, load_session_async
     from onnxfs._api.saving import save, save_async, save_blobs, save_blobs_async
+    from onnxfs._graph import Node
     from onnxfs._io.disk.mapping import MappedFile, map_file
     from onnxfs._io.remote.pickling import pickle_secrets
+    from onnxfs._open.inventory import CachedModel
     from onnxfs._read.summary import Summary
     from onnxfs._runtime.session import Session
+    from onnxfs._runtime.state import State
 
 __version__ = "0.1.0"
 
 __all__ = [
     "AccessError",
+    "CachedModel",
     "ContainmentError",
     "EngineError",
     "Environment",
@@ -60,9 +74,11 @@ __all__ = [
     "MissingDataError",
     "MissingPackageError",
     "Model",
+    "Node",
     "Progress",
     "Session",
     "SourceChangedError",
+    "State",
     "Stats",
     "Summary",
     "Tensor",
@@ -70,9 +86,15 @@ __all__ = [
     "TruncatedError",
     "UnsupportedError",
     "ValueInfo",
+    "cached",
+    "cached_async",
     "clear_cache",
     "clear_cache_async",
     "environment",
+    "install_onnxruntime",
+    "install_onnxruntime_async",
+    "load_session",
+    "load_session_async",
     "load_weights",
     "load_weights_async",
     "map_file",
@@ -80,6 +102,10 @@ __all__ = [
     "open",
     "open_async",
     "pickle_secrets",
+    "prefetch",
+    "prefetch_async",
+    "read_bytes",
+    "read_bytes_async",
     "save",
     "save_async",
     "save_blobs",
@@ -94,6 +120,7 @@ def _both_forms(module: str, *functions: str) -> dict[str, str]:
 
 # Pyodide compiles each module from source, so these wait until they are used.
 _LAZY = {
+    "CachedModel": "onnxfs._open.inventory",
     "MappedFile": "onnxfs._io.disk.mapping",
     "Session": "onnxfs._runtime.session",
     "Summary": "onnxfs._read.summary",

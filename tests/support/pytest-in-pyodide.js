@@ -25,9 +25,12 @@ for (const directory of [ROOT, temp]) pyodide.mountNodeFS(directory, directory);
 pyodide.FS.chdir(ROOT);
 
 const withOnnx = !bare && "onnx" in pyodide.lockfile.packages;
-await pyodide.loadPackage(["numpy", "pytest", "hypothesis", ...(withOnnx ? ["onnx"] : [])], {
-  messageCallback() {},
-});
+await pyodide.loadPackage(
+  ["numpy", "pytest", "hypothesis", ...(withOnnx ? ["onnx", "onnx-ir"] : [])],
+  {
+    messageCallback() {},
+  },
+);
 
 // Emscripten can neither redirect descriptors nor catch signals for pytest.
 const options = ["--capture=sys", "-p", "no:faulthandler", `--basetemp=${temp}/pytest`];

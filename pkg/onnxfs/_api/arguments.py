@@ -8,11 +8,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import IO, TYPE_CHECKING, Protocol, TypeAlias, TypeGuard
 
 from onnxfs._base.meter import Meter, Progress
-from onnxfs._io.opener import Opener, Options
+from onnxfs._io.opener import Opener
+from onnxfs._io.options import Options
 from onnxfs._open.load import Request
 
 if TYPE_CHECKING:
     import onnx_ir
+
+    from onnxfs._io.cache.cache import Cache
+    from onnxfs._io.cache.manifests import Lack, Manifest
 
 
 class ModelProto(Protocol):
@@ -53,6 +57,7 @@ def request(
     file_system: bool = True,
     *,
     single_pass: bool = False,
+    every_tensor: bool = False,
 ) -> Request:
     """From the arguments of `open`, in its order. It does no I/O."""
     if progress is True:
@@ -60,7 +65,12 @@ def request(
 
         progress = ProgressBar()
     meter = Meter(progress or None)
-    opener = Opener(meter, Options(headers, cache, file_system, single_pass))
+    opener = Opener(
+        meter,
+        Options(
+            headers, cache, file_system, single_pass, lack_of=_lack_of, every_tensor=every_tensor
+        ),
+    )
     if is_ir(source):
         from onnxfs._interop.ir_import import ir_request
 
@@ -74,6 +84,12 @@ def request(
 
 def is_ir(value: object) -> TypeGuard[onnx_ir.Model]:
     return isinstance(value, getattr(sys.modules.get("onnx_ir"), "Model", ()))
+
+
+async def _lack_of(cache: Cache, manifest: Manifest) -> Lack:
+    from onnxfs._open.coverage import lack_of
+
+    return await lack_of(cache, manifest)
 
 
 def is_proto(value: object) -> bool:

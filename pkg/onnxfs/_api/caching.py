@@ -8,8 +8,8 @@ from contextlib import closing
 from onnxfs._api.arguments import ModelSource, NamedFiles, PathOrUrl, ProgressOption, request
 from onnxfs._base.driver import run, run_async
 from onnxfs._io.cache.cache import open_cache
-from onnxfs._io.cache.inventory import CachedModel, drop_model, list_models
 from onnxfs._open.fill_cache import fill_cache
+from onnxfs._open.inventory import CachedModel, drop_model, list_models
 
 
 def prefetch(

@@ -86,7 +86,17 @@ def load_weights(
     Raises:
         Error: Whatever `open` or `Model.read` would raise.
     """
-    wanted = request(source, base, files, headers, cache, progress, file_system, single_pass=True)
+    wanted = request(
+        source,
+        base,
+        files,
+        headers,
+        cache,
+        progress,
+        file_system,
+        single_pass=True,
+        every_tensor=bool(constants),
+    )
     return run(weights.load_weights(wanted, constants=constants), "load_weights_async")
 
 
@@ -102,5 +112,15 @@ async def load_weights_async(
     file_system: bool = True,
 ) -> dict[str, Array]:
     """`load_weights`, to be awaited: every initializer of the main graph, by name."""
-    wanted = request(source, base, files, headers, cache, progress, file_system, single_pass=True)
+    wanted = request(
+        source,
+        base,
+        files,
+        headers,
+        cache,
+        progress,
+        file_system,
+        single_pass=True,
+        every_tensor=bool(constants),
+    )
     return await run_async(weights.load_weights(wanted, constants=constants))

@@ -39,7 +39,17 @@ def load_session(
     Raises:
         Error: Whatever `open` or `Model.session` would raise.
     """
-    wanted = request(source, base, files, headers, cache, progress, file_system, single_pass=True)
+    wanted = request(
+        source,
+        base,
+        files,
+        headers,
+        cache,
+        progress,
+        file_system,
+        single_pass=True,
+        every_tensor=True,
+    )
     runtime = runtime_for(ort, providers, options, loading.fetch_through(cache))
     return run(loading.load_session(wanted, runtime, lazy=lazy), "load_session_async")
 
@@ -59,6 +69,16 @@ async def load_session_async(
     options: Any = None,
 ) -> Session:
     """`load_session`, to be awaited: a model that is ready to run, by the quickest way."""
-    wanted = request(source, base, files, headers, cache, progress, file_system, single_pass=True)
+    wanted = request(
+        source,
+        base,
+        files,
+        headers,
+        cache,
+        progress,
+        file_system,
+        single_pass=True,
+        every_tensor=True,
+    )
     runtime = runtime_for(ort, providers, options, loading.fetch_through(cache))
     return await run_async(loading.load_session(wanted, runtime, lazy=lazy))

@@ -224,7 +224,7 @@ async def _save(
             raise TypeError("The model is open. Give base, headers, cache and progress to `open`.")
         return await save_opened(given)
     base, headers, cache, progress = opening
-    wanted = request(given, base, None, headers, cache, progress)
+    wanted = request(given, base, None, headers, cache, progress, every_tensor=True)
     with ExitStack() as scopes:
         scopes.enter_context(wanted.opener.meter.task())
         if is_ir(given):

@@ -11,7 +11,8 @@ from onnxfs._base.driver import CannotBlock, Job, T, is_awaited
 from onnxfs._base.locks import new_lock
 from onnxfs._base.tracebacks import ReleaseFrames
 
-_POLL_SECONDS = 0.002
+_POLL_SECONDS = 0.004
+"""Pyodide does not wait at all for 2 ms or less, and polling would then spin."""
 _polling_tasks: set[object] = set()
 
 

@@ -12,7 +12,7 @@ from onnxfs._cli.terminal import Bar, Report, UsageError, table
 from onnxfs._display import wording
 
 if TYPE_CHECKING:
-    from onnxfs._io.cache.inventory import CachedModel
+    from onnxfs._open.inventory import CachedModel
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -13,7 +13,7 @@ from onnxfs._base.messages import quote
 from onnxfs._base.meter import Meter
 from onnxfs._io import mounts, paths
 from onnxfs._io.directory import Directory
-from onnxfs._io.options import Options as Options
+from onnxfs._io.options import Options
 from onnxfs._io.place import Place
 from onnxfs._io.source import Source
 from onnxfs._io.tables import Table
@@ -32,13 +32,13 @@ class Opener:
 
     def __init__(self, meter: Meter, options: Options) -> None:
         self.meter = meter
-        self._options = options
+        self.options = options
         self._network: RemoteOpener | None = None
 
     @cached_property
     def has_file_system(self) -> bool:
         """Whether names are paths: the runtime has a file system, and the caller wants it."""
-        return self._options.file_system and platform.has_file_system()
+        return self.options.file_system and platform.has_file_system()
 
     async def model(self, given: Any, files: Table) -> Place:
         """The model file. A name is looked up among mounted files first."""
@@ -49,7 +49,7 @@ class Opener:
 
     async def whole_file(self, given: Any, files: Table) -> Place:
         """In place of `model`, for any one file that will be read whole."""
-        self._options = self._options._replace(single_pass=True, whole_file=True)
+        self.options = self.options._replace(single_pass=True, whole_file=True)
         return await self.model(given, files)
 
     async def file(self, given: Any, label: str = "") -> Place:
@@ -155,7 +155,7 @@ class Opener:
         if self._network is None:
             from onnxfs._io.remote.opener import RemoteOpener
 
-            self._network = RemoteOpener(self.meter, self._options)
+            self._network = RemoteOpener(self.meter, self.options)
         return self._network
 
 

@@ -62,11 +62,11 @@ async def open_copied(request: Request) -> tuple[Catalog, Files]:
 
 
 async def _copy(source: RemoteSource) -> Source:
-    from onnxfs._io.remote.http.download import _new_spool
+    from onnxfs._io.remote.http.download import new_spool
 
     source.meter.expect(source.size)
     buffer = allocate(min(source.block_size, source.size))
-    with closing(_new_spool(source.label)) as spool:
+    with closing(new_spool(source.label)) as spool:
         # A short first block, so that what is no model is refused early.
         offset, length = 0, MIB
         while offset < source.size:

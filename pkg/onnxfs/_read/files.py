@@ -47,7 +47,7 @@ class Files:
         self.name = place.name
         self.is_stored = bool(place.directory or place.siblings)
         """Whether the model is a file among others, and not a proto or bytes."""
-        self.cache = opener._options.cache if opener else False
+        self.cache = opener.options.cache if opener else False
         """The setting that the model was opened with."""
         self.concurrency = 1
         self.versions: VersionCheck | None = None

@@ -14,7 +14,8 @@ from onnxfs._base.ranges import Target
 from onnxfs._base.waiting import together
 from onnxfs._format.catalog import Catalog
 from onnxfs._format.scanner import Hole, Scanner
-from onnxfs._io.opener import Opener, Options
+from onnxfs._io.opener import Opener
+from onnxfs._io.options import Options
 from onnxfs._open.load import Request, open_in_one_pass
 from onnxfs._open.payloads import Payloads
 from onnxfs._read.files import Files

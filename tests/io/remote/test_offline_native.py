@@ -9,6 +9,7 @@ import onnxfs
 from onnxfs._base.driver import run
 from onnxfs._base.meter import Meter
 from onnxfs._io.opener import Opener, Options
+from onnxfs._open.coverage import lack_of
 from onnxfs._open.load import Request, open_model
 from tests.io.remote.hosts import load
 from tests.io.remote.models import write
@@ -44,7 +45,7 @@ def test_constants_count_only_where_they_are_needed(serve, tmp_path, cache, ever
         sizes.append(len(data))
         visit(url, cache=cache)
     site.configure(cut={"times": None})
-    opener = Opener(Meter(), Options(cache=cache, every_tensor=every_tensor))
+    opener = Opener(Meter(), Options(cache=cache, lack_of=lack_of, every_tensor=every_tensor))
     _, files = run(open_model(Request(url, None, None, opener)), "open_async")
     files.close()
     assert files.model.size == sizes[version]

@@ -51,6 +51,15 @@ class Manifest(NamedTuple):
         return next((file for file in self.files if file.request == request), None)
 
 
+class Lack(NamedTuple):
+    """What is not wholly held. The less, the better, in this order."""
+
+    structure: bool = False
+    initializers: int = 0
+    others: int = 0
+    """The tensors of attributes and subgraphs."""
+
+
 class Manifests:
     """Those of one URL share a group. One that cannot be read or written is only a miss."""
 

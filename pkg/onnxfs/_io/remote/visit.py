@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from onnxfs._base.locks import new_lock
 from onnxfs._io.cache.cache import Cache
-from onnxfs._io.cache.manifests import FileVersion, Manifest, Manifests
+from onnxfs._io.cache.manifests import FileVersion, Lack, Manifest, Manifests
 from onnxfs._io.cache.store import digest
 from onnxfs._io.options import Options
 from onnxfs._io.remote.origin import Origin, OutageError
 from onnxfs.errors import TransportError
-
-if TYPE_CHECKING:
-    from onnxfs._io.cache.coverage import Lack
 
 
 class Visit:
@@ -136,10 +132,8 @@ class Visit:
         return None
 
     async def _lack(self, manifest: Manifest) -> tuple[int, ...]:
-        if self._options.whole_file:
+        if self._options.whole_file or not (lack_of := self._options.lack_of):
             return (not await self._holds_all_of(manifest.model),)
-        from onnxfs._io.cache.coverage import lack_of
-
         if manifest not in self._lacks:
             self._lacks[manifest] = await lack_of(self._cache, manifest)
         structure, initializers, others = self._lacks[manifest]

@@ -68,7 +68,7 @@ async def _drain(origin: Origin, reply: Reply) -> Source:
     if len(part := await next_part()) < len(buffer):
         return MemorySource(origin.label, bytes(part), Meter())
     next_look = 0
-    with closing(_new_spool(origin.label)) as spool:
+    with closing(new_spool(origin.label)) as spool:
         while len(part) == len(buffer):
             if origin.pinned and reply.position > origin.size and not reply.hides_headers:
                 raise changed(origin.label)
@@ -94,7 +94,7 @@ class _Spool(Protocol):
     def close(self) -> None: ...
 
 
-def _new_spool(label: str) -> _Spool:
+def new_spool(label: str) -> _Spool:
     if platform.HAS_JAVASCRIPT:
         from onnxfs._io.browser.blob import BlobSpool
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from onnxfs._io.cache.cache import Cache, held_bytes
-from onnxfs._io.cache.coverage import lack_of
 from onnxfs._io.cache.manifests import Manifests
 from onnxfs._io.cache.store import digest
+from onnxfs._open.coverage import lack_of
 
 
 class CachedModel(NamedTuple):

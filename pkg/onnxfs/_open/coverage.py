@@ -1,11 +1,9 @@
 """How much of a model the cache lacks.
 
-Bytes do not tell, since padding is never fetched. So this alone in `_io` looks inside a model.
+Bytes do not tell, since padding is never fetched. So it looks at the tensors.
 """
 
 from __future__ import annotations
-
-from typing import NamedTuple
 
 from onnxfs._base.limits import KIB
 from onnxfs._base.memory import allocate
@@ -13,20 +11,11 @@ from onnxfs._format.catalog import Catalog
 from onnxfs._format.records import Record
 from onnxfs._format.scanner import Scanner
 from onnxfs._io.cache.cache import Cache, CachedFile
-from onnxfs._io.cache.manifests import Manifest
+from onnxfs._io.cache.manifests import Lack, Manifest
 from onnxfs._io.location import tidy
 from onnxfs.errors import Error
 
 _FEED = 64 * KIB
-
-
-class Lack(NamedTuple):
-    """What is not wholly held. The less, the better, in this order."""
-
-    structure: bool = False
-    initializers: int = 0
-    others: int = 0
-    """The tensors of attributes and subgraphs."""
 
 
 async def lack_of(cache: Cache, manifest: Manifest) -> Lack:
