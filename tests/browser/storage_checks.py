@@ -163,7 +163,7 @@ async def works_above_2_gib(url):
             weights = await subject.open("sound", onnxfs.load_weights)
         assert_weights(weights)
         assert weights["table"].ctypes.data > 2 << 30
-    # Growing the heap replaces the views that were mended.
+    # Growing the heap replaces the views that were patched.
     ballast.append(np.empty(1 << 30, np.uint8))
     with await onnxfs.open_async(f"{url}sound/model.onnx?{'q' * 100}") as model:
         js_saved = await onnxfs.save_blobs_async(model)

@@ -79,7 +79,7 @@ def test_wheel_holds_every_file_and_its_metadata(folder, wheel):
         assert {name for name in archive.namelist() if not name.startswith(info)} == sources
         assert b"MIT License" in archive.read(f"{info}/licenses/LICENSE")
         metadata = message_from_bytes(archive.read(f"{info}/METADATA"))
-    assert {"onnxfs/py.typed", "onnxfs/_io/browser/glue.js"} <= sources
+    assert {"onnxfs/py.typed", "onnxfs/_io/browser/high_addresses.js"} <= sources
     assert wheel.name.endswith("-py3-none-any.whl")
     assert metadata["License-Expression"] == "MIT"
     assert metadata.get_all("Provides-Extra") == ["fsspec", "onnx", "runtime"]

@@ -115,14 +115,19 @@ export const test = base.extend({
     await Promise.all(sites.map((site) => site.close()));
   },
 
-  /** `await python(options)`. With `fresh`, the interpreter is new and for this test alone. */
-  async python({ browser, repository, booted }, use) {
+  /**
+   * `await python(options)`. With `fresh`, the interpreter is new and for this test alone,
+   * and may have a content security `policy`, sent as a header with the page and the worker.
+   */
+  async python({ browser, repository, booted, serve }, use) {
     const cleanUps = [];
-    await use(async ({ fresh = false, ...changes } = {}) => {
+    await use(async ({ fresh = false, policy, ...changes } = {}) => {
       const options = { ...DEFAULTS, ...changes };
       if (options.onnx) need(hasOnnxWheels(), "onnx is missing: set ONNXFS_WASM_WHEELS");
       if (fresh) {
-        const interpreter = await Interpreter.boot(browser, repository, options);
+        const headers = { "Content-Security-Policy": policy };
+        const site = policy ? await serve(ROOT, { headers }) : repository;
+        const interpreter = await Interpreter.boot(browser, site, options);
         cleanUps.push(() => interpreter.page.close());
         return interpreter;
       }

@@ -6,11 +6,21 @@ export const interpreter = { boot, execute };
 
 let bridge;
 
-async function boot({ onnx = false, jspi = true, byob = true, wheel = true }) {
+// The two forms of `importScript` that docs/browser.md gives.
+const IMPORTERS = {
+  blob: (url) => import(url),
+  served: (_url, path) => import(fromRoot(`pkg/onnxfs/${path}`)),
+};
+
+globalThis.violations = [];
+addEventListener("securitypolicyviolation", ({ blockedURI }) => violations.push(blockedURI));
+
+async function boot({ onnx = false, jspi = true, byob = true, wheel = true, importer }) {
   if (!jspi) removeJspi();
   if (!byob) removeByobReaders();
   const { loadPyodide } = await import(fromRoot("build/pyodide/pyodide.mjs"));
   const pyodide = await loadPyodide();
+  if (importer) pyodide.registerJsModule("onnxfs_host", { importScript: IMPORTERS[importer] });
   const packages = onnx ? ["numpy", "onnx"] : ["numpy"];
   if (wheel) {
     const manifest = await (await fetch(fromRoot("build/wheel/manifest.json"))).json();
