@@ -81,7 +81,7 @@ def to_numpy(type_: DataType) -> np.dtype[Any]:
     """The dtype of this type's arrays. Sub-byte elements take one byte each."""
     if type_ == STRING:
         return np.dtype(object)
-    if type_ in _NUMPY_TYPES:
+    if BY_NAME.get(type_.name) in _NUMPY_TYPES:
         return np.dtype(type_.name).newbyteorder("<")
     if type_ in ML_TYPES:
         ml_dtypes = require("ml_dtypes", f"An array of {type_.name}")

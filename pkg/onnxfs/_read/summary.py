@@ -10,6 +10,7 @@ from onnxfs._base import dtypes
 from onnxfs._base.memory import Array
 from onnxfs._base.waiting import sleep
 from onnxfs._format.records import Record
+from onnxfs._format.widening import as_bits, widen
 from onnxfs._read.blocks import Blocks
 from onnxfs._read.files import Files
 from onnxfs._read.statistics import HeatMap, Histogram, Moments
@@ -43,6 +44,14 @@ class Summary(NamedTuple):
     is one row.
     """
 
+    @staticmethod
+    def of(array: Array, *, bins: int = 64) -> Summary:
+        """The same for an array of numbers that is already in memory, such as a run's output."""
+        tally = _Tally(array.shape, bins)
+        for start in range(0, array.size, _STEP):
+            tally.add(array.flat[start : start + _STEP])
+        return tally.result()
+
     def __repr__(self) -> str:
         numbers = zip(self._fields, self, strict=True)
         shown = (f"{name}={value}" for name, value in numbers if not isinstance(value, list))
@@ -55,24 +64,25 @@ class Summary(NamedTuple):
 
 
 async def summarize(files: Files, record: Record, bins: int) -> Summary:
-    if not 1 <= bins <= _MOST_BINS:
-        raise ValueError(f"bins must be from 1 to {_MOST_BINS}, not {bins}.")
     files.group([record])
     if record.type is dtypes.STRING:
         raise record.blame(UnsupportedError("strings have no statistics. Read them with numpy()."))
-    dtypes.to_numpy(record.type)  # Find out before reading if an array cannot be made.
+    bits = as_bits(record)
+    dtypes.to_numpy(bits.type)  # Find out before reading if an array cannot be made.
     tally = _Tally(record.shape, bins)
     with files.model.meter.task(record.stored_size, is_total_fixed=True):
-        for read in Blocks(files, record.flattened(), (), None):
+        for read in Blocks(files, bits.flattened(), (), None):
             block = await read
             for start in range(0, len(block), _STEP):
-                tally.add(block[start : start + _STEP])
+                tally.add(widen(block[start : start + _STEP], record.type))
                 await sleep(0)  # Lets a cancellation in.
     return tally.result()
 
 
 class _Tally:
     def __init__(self, shape: tuple[int, ...], bins: int) -> None:
+        if not 1 <= bins <= _MOST_BINS:
+            raise ValueError(f"bins must be from 1 to {_MOST_BINS}, not {bins}.")
         self._size = self._zeros = self._nans = 0
         self._low, self._high = np.inf, -np.inf
         self._moments = Moments()
