@@ -345,8 +345,7 @@ class Model(Closable):
         self, ort: Any, providers: Sequence[Any] | None, options: Any, *, lazy: bool
     ) -> Session:
         from onnxfs._runtime.choose import runtime_for
-        from onnxfs._runtime.loading import create_session
+        from onnxfs._runtime.loading import create_session, fetch_through
 
-        return await create_session(
-            self._catalog, self._files, runtime_for(ort, providers, options), lazy=lazy
-        )
+        runtime = runtime_for(ort, providers, options, fetch_through(self._files.cache))
+        return await create_session(self._catalog, self._files, runtime, lazy=lazy)

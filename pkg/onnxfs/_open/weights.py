@@ -42,7 +42,12 @@ async def load_weights(request: Request, *, constants: bool | None) -> dict[str,
             arrays.update(zip(unread, await read_arrays(files, unread), strict=True))
     if constants is None:
         warn_of_constants(catalog, files, "Pass constants=True to load them too")
-    return {name: arrays[record] for name, record in records.items()}
+    weights = {name: arrays[record] for name, record in records.items()}
+    if constants:
+        from onnxfs._format.attributes import literal_constants
+
+        weights |= literal_constants(catalog)
+    return weights
 
 
 def warn_of_constants(catalog: Catalog, files: Files, remedy: str) -> None:

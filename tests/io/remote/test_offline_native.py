@@ -8,7 +8,8 @@ from fsspec.implementations.local import LocalFileSystem
 import onnxfs
 from onnxfs._base.driver import run
 from onnxfs._base.meter import Meter
-from onnxfs._io.opener import Opener, Options
+from onnxfs._io.opener import Opener
+from onnxfs._io.options import Options
 from onnxfs._open.coverage import lack_of
 from onnxfs._open.load import Request, open_model
 from tests.io.remote.hosts import load
