@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable
 from typing import Any
 
 import js
@@ -26,9 +25,8 @@ async def call(js_object: Any, method: str, *arguments: Any) -> Any:
     raise js_error
 
 
-def start(js_object: Any, method: str, *arguments: Any) -> Awaitable[Any]:
+def start(js_object: Any, method: str, *arguments: Any) -> Any:
     """Call a method now. The result never fails, so it need not be awaited."""
     js_call = js.Reflect.apply.bind(None, getattr(js_object, method), js_object, to_js(arguments))
     # Called by `map`, the method hands its promise to JavaScript, and Python never sees it.
-    outcomes: Awaitable[Any] = js.Promise.allSettled(js.Array.of(0).map(js_call))
-    return outcomes
+    return js.Promise.allSettled(js.Array.of(0).map(js_call))
