@@ -161,6 +161,8 @@ class StreamBody(Body):
                     js_result = await self._read(last_offset + len(last_target) - self.consumed)
                 except JsException as error:
                     self.failure = self.failure or error.name
+                    # JavaScript keeps the error for a while, and its frames hold the targets.
+                    error.__traceback__ = None
                     return
                 # Once closed, the targets may belong to something else.
                 if js_result.done or self._is_closed:
