@@ -16,6 +16,8 @@ class Loop(NamedTuple):
     links: dict[str, str]
     output: str
     steps: int
+    turns: int = 1
+    """For each sample. Short turns keep the machine's drift from favouring one side."""
 
 
 class _Graph:
@@ -80,19 +82,19 @@ def recurrent() -> Loop:
     output = graph.add("Sigmoid", graph.dense(x, 512, 1))
     inputs = {"audio": [1, 512]} | {name: [1, 512] for name in links.values()}
     feeds = {name: ("float32", shape, 0.1) for name, shape in inputs.items()}
-    return Loop(graph.model(inputs, [output, *links]), feeds, links, output, 500)
+    return Loop(graph.model(inputs, [output, *links]), feeds, links, output, 100, 15)
 
 
-def minilm(sentences: int, steps: int) -> Loop:
+def minilm(sentences: int, steps: int, turns: int) -> Loop:
     """Sentences of 16 tokens."""
     values = {"input_ids": 2023, "attention_mask": 1, "token_type_ids": 0}
     feeds = {name: ("int64", [sentences, 16], value) for name, value in values.items()}
-    return Loop(None, feeds, {}, "last_hidden_state", steps)
+    return Loop(None, feeds, {}, "last_hidden_state", steps, turns)
 
 
 LOOPS = {
     "Decoder, `State`": decoder,
     "Recurrent model, `State`": recurrent,
-    "MiniLM, one sentence": lambda: minilm(1, 10),
-    "MiniLM, 32 sentences": lambda: minilm(32, 1),
+    "MiniLM, one sentence": lambda: minilm(1, 2, 10),
+    "MiniLM, 32 sentences": lambda: minilm(32, 1, 1),
 }

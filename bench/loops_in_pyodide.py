@@ -29,7 +29,7 @@ async def timings(root: str, minilm: str, samples: int) -> dict[str, list[float]
         with onnxfs.open(source) as model:
             session = await model.session_async(ort=f"{root}node_modules/onnxruntime-web/dist/")
         ours, by_hand = [], []
-        for _ in range(samples + 1):
+        for _ in range((samples + 1) * loop.turns):
             seconds, total = _steps(session, loop)
             ours.append(seconds)
             start = perf_counter()
@@ -37,7 +37,7 @@ async def timings(root: str, minilm: str, samples: int) -> dict[str, list[float]
             by_hand.append(perf_counter() - start)
             if not isclose(total, expected, rel_tol=1e-4, abs_tol=1e-4):
                 raise AssertionError(f"{name}: {total} from onnxfs, and {expected} by hand")
-        found[name] = [median(times[1:]) / loop.steps for times in (ours, by_hand)]
+        found[name] = [median(times[loop.turns :]) / loop.steps for times in (ours, by_hand)]
     return found
 
 
