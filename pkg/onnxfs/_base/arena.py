@@ -11,8 +11,6 @@ import ctypes
 import mmap
 from functools import cache, partial
 
-import numpy as np
-
 from onnxfs._base import platform
 from onnxfs._base.lifetime import Finalizer, LiveSet
 from onnxfs._base.limits import KIB, MAX_BUFFER, MIB
@@ -60,6 +58,8 @@ class Arena:
             _libc().madvise(start, size, mmap.MADV_HUGEPAGE)
 
     def allocate(self, size: int) -> memoryview:
+        import numpy as np
+
         start = self._next
         if size < _SMALLEST_BUFFER or start + size > self._end or len(_buffers) >= _MOST_BUFFERS:
             return allocate(size)

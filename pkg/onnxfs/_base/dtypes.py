@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from functools import cache
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from onnxfs._base.optional import require
 from onnxfs.errors import UnsupportedError
+
+if TYPE_CHECKING:
+    import numpy as np
 
 
 class DataType(NamedTuple):
@@ -79,6 +80,8 @@ def from_code(code: int) -> DataType:
 @cache
 def to_numpy(type_: DataType) -> np.dtype[Any]:
     """The dtype of this type's arrays. Sub-byte elements take one byte each."""
+    import numpy as np
+
     if type_ == STRING:
         return np.dtype(object)
     if BY_NAME.get(type_.name) in _NUMPY_TYPES:

@@ -1,17 +1,23 @@
-"""Aligned allocation."""
+"""Aligned allocation.
+
+numpy takes longer to import than a model takes to list, so it waits for the first array. So it does
+in every other module that `open` imports.
+"""
+
+from __future__ import annotations
 
 from ctypes import addressof, c_char
-from typing import Any, TypeAlias
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from onnxfs._base.limits import MAX_BUFFER
 from onnxfs.errors import LimitError
 
-Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+if TYPE_CHECKING:
+    import numpy as np
+
+Array: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
 
 ALIGNMENT = 64
-_BYTE = np.dtype(np.uint8)
 
 
 def address(buffer: memoryview) -> int:
@@ -21,10 +27,12 @@ def address(buffer: memoryview) -> int:
 
 def allocate(size: int) -> memoryview:
     """Uninitialised, aligned bytes that share their lifetime with nothing else."""
+    import numpy as np
+
     if size > MAX_BUFFER:
         raise _too_large(size)
     try:
-        block = np.empty(size + ALIGNMENT, _BYTE).data
+        block = np.empty(size + ALIGNMENT, np.uint8).data
     except MemoryError:
         raise _too_large(size) from None
     start = -address(block) % ALIGNMENT
@@ -33,6 +41,8 @@ def allocate(size: int) -> memoryview:
 
 def aligned_copy(array: Array) -> Array:
     """A contiguous copy that is the caller's own."""
+    import numpy as np
+
     if array.dtype.hasobject:
         return array.copy()
     copy: Array = np.ndarray(array.shape, array.dtype, allocate(array.nbytes))

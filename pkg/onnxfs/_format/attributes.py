@@ -5,8 +5,6 @@ from __future__ import annotations
 from struct import unpack
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from onnxfs._base.limits import MAX_FIELDS
 from onnxfs._base.memory import Array
 from onnxfs._format.catalog import Catalog
@@ -82,6 +80,8 @@ def literal_constants(catalog: Catalog) -> dict[str, Array]:
             continue
         kind, is_list, items = decode_attribute(catalog.outline, field)
         if kind in _LITERAL_TYPES and all(isinstance(item, float | int | str) for item in items):
+            import numpy as np
+
             arrays[name] = np.array(items if is_list else items[0], _LITERAL_TYPES[kind])
     return arrays
 

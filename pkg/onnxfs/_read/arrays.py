@@ -5,14 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from onnxfs._base.arena import Arena
 from onnxfs._base.limits import KIB
 from onnxfs._base.memory import Array, aligned_copy, allocate
 from onnxfs._base.ranges import Piece, Span, union
 from onnxfs._base.waiting import together
-from onnxfs._format.packing import to_array
 from onnxfs._format.records import Record
 from onnxfs._io.source import Source
 from onnxfs._read.decode import check_types, decode_all, to_raw
@@ -43,6 +40,7 @@ async def read_raw(files: Files, record: Record) -> memoryview:
 
 async def read_selection(files: Files, record: Record, index: Any, *, copy: bool = True) -> Any:
     """`array[index]`, from no more of the tensor than it takes."""
+    from onnxfs._format.packing import to_array
     from onnxfs._read.selection import select
 
     (group,) = files.group([record])
@@ -126,6 +124,8 @@ def _first_request(spans: list[Span]) -> Span | None:
 
 def _mapped(source: Source, record: Record) -> memoryview | None:
     """The tensor's bytes where they lie, if an array over them would be aligned."""
+    import numpy as np
+
     if record.encoded is not None or record.type.bits < 8:
         return None
     view = source.view(record.offset, record.nbytes)
@@ -136,6 +136,8 @@ def _mapped(source: Source, record: Record) -> memoryview | None:
 
 def _own(result: Any, block: Array, *, copy: bool) -> Any:
     """`result` as an array that is aligned, and keeps no more memory alive than its own."""
+    import numpy as np
+
     if not isinstance(result, np.ndarray):
         return result
     is_all_of_block = result.size == block.size and np.may_share_memory(result, block)
@@ -145,6 +147,8 @@ def _own(result: Any, block: Array, *, copy: bool) -> Any:
 
 
 def _set_writable(result: Any, *, writable: bool) -> Any:
+    import numpy as np
+
     if isinstance(result, np.ndarray):
         result.flags.writeable = writable
     return result

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from onnxfs._base import dtypes
 from onnxfs._base.arena import Arena
 from onnxfs._base.memory import Array
-from onnxfs._format.packing import to_array
 from onnxfs._format.records import Record
 
 
@@ -20,8 +19,15 @@ def check_types(records: Iterable[Record]) -> None:
 
 def decode_all(stored: dict[Record, memoryview]) -> dict[Record, Array]:
     """The arrays that stored bytes stand for. Each buffer is taken over, or freed at once."""
-    arena = Arena(sum(record.count for record in stored if 0 < record.type.bits < 8))
-    return {record: _decode(record, stored.pop(record), arena) for record in list(stored)}
+    from onnxfs._format.packing import to_array
+
+    allocate = Arena(sum(record.count for record in stored if 0 < record.type.bits < 8)).allocate
+    return {
+        record: _strings(record, stored.pop(record))
+        if record.type is dtypes.STRING
+        else to_array(to_raw(record, stored.pop(record)), record.type, record.shape, allocate)
+        for record in list(stored)
+    }
 
 
 def to_raw(record: Record, stored: memoryview) -> memoryview:
@@ -34,9 +40,7 @@ def to_raw(record: Record, stored: memoryview) -> memoryview:
         return decode_numbers(record, bytes(stored))
 
 
-def _decode(record: Record, stored: memoryview, arena: Arena) -> Array:
-    if record.type is not dtypes.STRING:
-        return to_array(to_raw(record, stored), record.type, record.shape, arena.allocate)
+def _strings(record: Record, stored: memoryview) -> Array:
     from onnxfs._format.typed import decode_strings
 
     with record.blamed():
