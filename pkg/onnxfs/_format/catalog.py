@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
 from onnxfs._base.cancellation import checkpoint
+from onnxfs._base.collector import collector_paused
 from onnxfs._base.limits import MAX_DEPTH, MAX_KEYS, MAX_MESSAGES, MAX_TENSORS
 from onnxfs._base.locks import cached_property
 from onnxfs._format.nodes import Node as Node
-from onnxfs._format.nodes import constant_attributes, decode_node
+from onnxfs._format.nodes import constant_attributes, decode_node, worth_entering
 from onnxfs._format.outline import Outline
 from onnxfs._format.records import Record, parse_tensor
 from onnxfs._format.schema import LINKS, AttributeTag, GraphTag, ModelTag, NodeTag
@@ -61,10 +62,11 @@ class Catalog:
         self._top_level = self.fields(self._root, _LINK_TAGS["Model"])
         if not any(field[0] == ModelTag.GRAPH for field in self._top_level):
             raise FormatError("it has no graph.")
-        self._records = {
-            field[1]: parse_tensor(outline, (field,))
-            for field in outline.graph_fields(GraphTag.INITIALIZER, SPAN, MAX_TENSORS)
-        }
+        with collector_paused():
+            self._records = {
+                field[1]: parse_tensor(outline, (field,))
+                for field in outline.graph_fields(GraphTag.INITIALIZER, SPAN, MAX_TENSORS)
+            }
         self._main = list(self._records.values())
         self.initializers = {record.name: record for record in self._main}
         """The main graph's, by name. The last of a name wins."""
@@ -136,8 +138,11 @@ class Catalog:
                 return above[-1].parent, node.outputs[0]
         return None, ""
 
-    def sites(self, *, bulky_only: bool = False) -> Iterator[Site]:
-        """Every message that can lead to a tensor, each before those inside it."""
+    def sites(self, *, bulky_only: bool = False, every_node: bool = True) -> Iterator[Site]:
+        """Every message that can lead to a tensor, each before those inside it.
+
+        Without `every_node`, nodes that plainly lead to none are left out.
+        """
         pending = [(self._root, 0)]
         count = 0
         while pending:
@@ -150,7 +155,9 @@ class Catalog:
             checkpoint()
             if (count := count + len(links)) > MAX_MESSAGES:
                 raise LimitError(f"it has more than {MAX_MESSAGES:,} nodes, attributes and tensors")
-            children = self._children(site, links, bulky_only=bulky_only)
+            # A node's attributes lie two levels down, and must not be too deep either.
+            skips_nodes = not every_node and depth + 2 <= MAX_DEPTH
+            children = self._children(site, links, bulky_only=bulky_only, skips_nodes=skips_nodes)
             pending += [(child, depth + 1) for child in reversed(children)]
 
     def fields(self, site: Site, wanted: Mapping[int, int]) -> list[Field]:
@@ -187,10 +194,12 @@ class Catalog:
             or data.find(_EXTERNAL_FLAG, start, stop) >= 0
         )
 
-    def _children(self, site: Site, links: list[Field], *, bulky_only: bool) -> list[Site]:
-        by_tag: dict[int, list[Field]] = {}
+    def _children(
+        self, site: Site, links: list[Field], *, bulky_only: bool, skips_nodes: bool
+    ) -> list[Site]:
+        by_tag: dict[int, list[Field]] = defaultdict(list)
         for field in links:
-            by_tag.setdefault(field[0], []).append(field)
+            by_tag[field[0]].append(field)
         children = []
         for tag, fields in by_tag.items():
             name, kind, repeated = LINKS[site.kind][tag]
@@ -199,16 +208,18 @@ class Catalog:
                 continue
             if kind == "Tensor" and len(fields) > MAX_TENSORS:
                 raise too_many_tensors()
-            children += [
-                Site(kind, name, item, [field], site)
-                for item, field in enumerate(fields)
-                if not bulky_only or self._is_bulky(field[2], field[3])
-            ]
+            items: Iterable[tuple[int, Field]] = enumerate(fields)
+            if bulky_only:
+                items = (pair for pair in items if self._is_bulky(*pair[1][2:4]))
+            if skips_nodes and kind == "Node":
+                items = worth_entering(self.outline, items)
+            children += [Site(kind, name, item, [field], site) for item, field in items]
         return children
 
+    @collector_paused()
     def _entries(self, *, bulky_only: bool) -> list[Entry]:
-        tensors = (site for site in self.sites(bulky_only=bulky_only) if site.kind == "Tensor")
-        sites = list(islice(tensors, MAX_TENSORS + 1))
+        found = self.sites(bulky_only=bulky_only, every_node=False)
+        sites = list(islice((site for site in found if site.kind == "Tensor"), MAX_TENSORS + 1))
         if len(sites) > MAX_TENSORS:
             raise too_many_tensors()
         entries: dict[str, Entry] = {}

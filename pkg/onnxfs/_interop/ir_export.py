@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from onnxfs._base import dtypes
+from onnxfs._base.collector import collector_paused
 from onnxfs._base.messages import quote
 from onnxfs._base.optional import require
 from onnxfs._format.catalog import Catalog
@@ -16,7 +17,6 @@ from onnxfs._format.wire import SHORT
 from onnxfs._interop.ir_losses import cause_of, find_loss
 from onnxfs._interop.proto_export import parse_edited
 from onnxfs._read.files import Files
-from onnxfs._save.collector import collector_paused
 from onnxfs.errors import MissingPackageError, UnsupportedError
 
 if TYPE_CHECKING:

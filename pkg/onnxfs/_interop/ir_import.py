@@ -17,6 +17,7 @@ import onnx
 import onnx_ir as ir
 
 from onnxfs._base import dtypes
+from onnxfs._base.collector import collector_paused
 from onnxfs._base.driver import run
 from onnxfs._base.messages import quote
 from onnxfs._base.meter import Meter
@@ -37,7 +38,6 @@ from onnxfs._open.load import Request
 from onnxfs._read.arrays import read_raw
 from onnxfs._read.files import Files
 from onnxfs._read.fingerprint import fingerprint
-from onnxfs._save.collector import collector_paused
 from onnxfs._save.computed_source import ComputedSource
 from onnxfs._save.references import UNNAMED
 from onnxfs._save.replacement import encode_replacement

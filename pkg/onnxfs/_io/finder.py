@@ -72,7 +72,7 @@ class Finder:
         """The file at `path`, which `path_of` gave."""
         if name := self._name_in(self._files, path):
             return await self._open_named(self._files, name)
-        if (name := self._beside_model(path)) in self._siblings:
+        if self._siblings and (name := self._beside_model(path)) in self._siblings:
             return await self._open_named(self._siblings, name)
         mounted = self._name_in(self._mounted, path)
         if not mounted or self._opener.has_file_system:
@@ -112,6 +112,8 @@ class Finder:
         return tidy(posixpath.join(self._prefix, path))
 
     def _name_in(self, table: Table, path: str) -> str | None:
+        if not table:
+            return None
         names = [self._beside_model(path)]
         # In a folder, the bare location would be some other file, outside the model's directory.
         if not isinstance(table, Folder):

@@ -46,7 +46,8 @@ def contain(location: str) -> str:
 
 
 def is_rooted(location: str) -> bool:
-    return bool(_ROOTED.match(tidy(location)) or _ROOTED.match(location))
+    may_be = ":" in location or location.startswith(("/", "\\"))
+    return may_be and bool(_ROOTED.match(tidy(location)) or _ROOTED.match(location))
 
 
 def is_hidden(path: str) -> bool:

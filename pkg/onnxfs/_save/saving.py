@@ -6,12 +6,12 @@ from collections.abc import Collection, Mapping
 from functools import cache
 from typing import Any
 
+from onnxfs._base.collector import collector_paused
 from onnxfs._base.driver import T
 from onnxfs._format.catalog import Catalog
 from onnxfs._format.records import Record
 from onnxfs._read.files import Files
 from onnxfs._read.reader import confirmed_sources
-from onnxfs._save.collector import collector_paused
 from onnxfs._save.commit import Contents
 from onnxfs._save.duplicates import check_equal
 from onnxfs._save.layout import Layout, Policy

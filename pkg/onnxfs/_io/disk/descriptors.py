@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import os
 from functools import partial
+from operator import attrgetter
 from typing import NamedTuple
 
 from onnxfs._base import platform
@@ -27,6 +28,7 @@ MOST_PIECES = 500
 _GAP = memoryview(bytearray(LARGEST_GAP))
 """Written by any thread and read by none."""
 
+_identifying = attrgetter("st_ino", "st_size", "st_mtime_ns")
 _seeking = new_lock()
 _kept: LiveSet[Finalizer] = LiveSet()
 
@@ -40,7 +42,11 @@ class Identity(NamedTuple):
 
     @classmethod
     def of(cls, status: os.stat_result) -> Identity:
-        return cls(status.st_ino, status.st_size, status.st_mtime_ns)
+        return cls._make(_identifying(status))
+
+    def is_of(self, number: int) -> bool:
+        """Whether an open file is this one, and unchanged."""
+        return _identifying(os.fstat(number)) == self
 
 
 class Descriptor:
@@ -71,11 +77,20 @@ class Descriptor:
         """Ask to stay open between reads. False if the process cannot spare a descriptor."""
         # The system gives out the lowest free number, so that tells how many are in use by anyone.
         # A third is for kept files, a third for their mappings, and a third is left to the program.
-        limit = os.sysconf("SC_OPEN_MAX") if hasattr(os, "sysconf") else -1
-        if self._file is None or len(_kept) >= MAX_OPEN_FILES or 0 < limit <= 3 * self._number:
+        if self._file is None or len(_kept) >= MAX_OPEN_FILES:
+            return False
+        if hasattr(os, "sysconf") and 0 < os.sysconf("SC_OPEN_MAX") <= 3 * self._number:
             return False
         _kept.add(self._file)
         return True
+
+
+class SingleUse(Descriptor):
+    """Closes at the end of its `with` block."""
+
+    def __exit__(self, *_: object) -> None:
+        self._file = None
+        self._uses.clear()
 
 
 def read_run(number: int, run: list[Piece]) -> bool:

@@ -38,23 +38,21 @@ class DiskDirectory(Directory):
         self._path = path
         self._meter = meter
         self._model = model
+        self._prefix = os.path.join(path, "")
         self._roots: dict[str, Descriptor | None] = {}
+        """Each ends in a separator. The first is this directory, resolved."""
         self._suggestions = Suggestions()
         self._is_needed_to_reopen = False
 
     async def open(self, path: str) -> Source:
         if not self._roots:
             self._roots = dict.fromkeys(self._find_roots())
-        label = os.path.join(self._path, path)
         try:
-            real = os.path.join(next(iter(self._roots)), path)
-            # A plain name in a resolved folder is resolved already, except for its case on Windows.
-            if "/" in path or os.path.islink(real) or os.open not in os.supports_dir_fd:
-                real = os.path.realpath(label)
-            root, parts = self._within_roots(real)
-            self._refuse_hidden_target(path, root, parts)
-            number, reopen = self._open_regular(root, parts), partial(self._walk, root, parts)
-            source = FileSource.adopt(label, number, self._meter, real, reopen)
+            root, parts, mode = self._resolve(path)
+            number, status = self._open_regular(root, parts, mode)
+            real, reopen = root + os.sep.join(parts), partial(self._walk, root, parts)
+            label = self._prefix + path
+            source = FileSource.adopt(label, number, self._meter, real, reopen, status)
         except Error:
             raise
         except (OSError, UnicodeError) as error:
@@ -86,12 +84,24 @@ class DiskDirectory(Directory):
         if self._model and os.path.islink(self._model_path):
             roots.append(Path(os.path.realpath(self._model_path)).parent)
             roots += _hugging_face_stores(own)
-        return [str(root) for root in roots]
+        return [os.path.join(root, "") for root in roots]
+
+    def _resolve(self, path: str) -> tuple[str, list[str], int]:
+        """The root that `path` ends under, the way from there, and the mode of what lies there."""
+        # A plain name in a resolved folder is resolved already, except for its case on Windows.
+        if "/" not in path and os.open in os.supports_dir_fd:
+            root = next(iter(self._roots))
+            if not stat.S_ISLNK(mode := os.lstat(root + path).st_mode):
+                return root, [path], mode
+        real = os.path.realpath(os.path.join(self._path, path))
+        root, parts = self._within_roots(real)
+        self._refuse_hidden_target(path, root, parts)
+        return root, parts, os.lstat(real).st_mode
 
     def _within_roots(self, real: str) -> tuple[str, list[str]]:
         for root in self._roots:
-            if real.startswith(prefix := os.path.join(root, "")):
-                return root, real[len(prefix) :].split(os.sep)
+            if real.startswith(root):
+                return root, real[len(root) :].split(os.sep)
         raise ContainmentError(
             "a symbolic link leads out of the model's directory. "
             "Copy the file in, or name it yourself with files=."
@@ -109,15 +119,14 @@ class DiskDirectory(Directory):
                 "If you trust the model, name the file yourself with files=."
             )
 
-    def _open_regular(self, root: str, parts: list[str]) -> int:
+    def _open_regular(self, root: str, parts: list[str], mode: int) -> tuple[int, os.stat_result]:
         # Merely opening a device can act on it, so look first. Then check what was opened.
-        mode = os.lstat(os.path.join(root, *parts)).st_mode
         if stat.S_ISLNK(mode):
             raise _unexpected_link()
         if stat.S_ISREG(mode):
             number = self._walk(root, parts)
-            if stat.S_ISREG(os.fstat(number).st_mode):
-                return number
+            if stat.S_ISREG((status := os.fstat(number)).st_mode):
+                return number, status
             os.close(number)
         raise ContainmentError("the location is a directory, pipe or device, not a regular file.")
 

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +23,7 @@ from onnxfs._io.disk.descriptors import (
     READ_FLAGS,
     Descriptor,
     Identity,
+    SingleUse,
     map_descriptor,
     read_bytes,
     read_run,
@@ -64,13 +64,15 @@ class FileSource(Source):
         meter: Meter,
         path: str | None = None,
         reopen: Callable[[], int] | None = None,
+        status: os.stat_result | None = None,
     ) -> FileSource:
         """Take over an open regular file.
 
         `path` lets it be found again, by another process too. `reopen` finds it more surely.
+        `status` is that of the open file, if the caller has it.
         """
         descriptor = Descriptor(number)
-        source = cls(label, Identity.of(os.fstat(number)), meter, path)
+        source = cls(label, Identity.of(status or os.fstat(number)), meter, path)
         if behind := blob_behind(number, label, meter):
             source._behind, source.read_ahead = behind, behind.read_ahead
             source.block_size = behind.block_size
@@ -101,15 +103,12 @@ class FileSource(Source):
         if self._behind:
             await self._behind.read(pieces)
             return
-        batches = [
-            run[first : first + MOST_PIECES]
-            for run in runs(cut(pieces, _STEP), LARGEST_GAP, _STEP)
-            for first in range(0, len(run), MOST_PIECES)
-        ]
-        size = sum(stop - start for start, stop in map(extent, batches))
-        width = min(platform.THREADS, 1 + size // _STEP)
         with self._opened() as number:
-            await together([self._read_batch(number, batch) for batch in batches], width)
+            # For a model with a file for each small tensor, planning would cost more than reading.
+            if len(pieces) == 1 and 0 < len(pieces[0][1]) < _STEP:
+                await self._read_batch(number, pieces)
+            else:
+                await self._read_in_batches(number, pieces)
             self._check(number)
 
     async def peek(self, offset: int, length: int) -> bytes:
@@ -144,6 +143,16 @@ class FileSource(Source):
             self._descriptor.close()
         self._behind = self._mapping = self._reopen = None
 
+    async def _read_in_batches(self, number: int, pieces: list[Piece]) -> None:
+        batches = [
+            run[first : first + MOST_PIECES]
+            for run in runs(cut(pieces, _STEP), LARGEST_GAP, _STEP)
+            for first in range(0, len(run), MOST_PIECES)
+        ]
+        size = sum(stop - start for start, stop in map(extent, batches))
+        width = min(platform.THREADS, 1 + size // _STEP)
+        await together([self._read_batch(number, batch) for batch in batches], width)
+
     async def _read_batch(self, number: int, batch: list[Piece]) -> None:
         checkpoint()
         if not read_run(number, batch):
@@ -151,25 +160,25 @@ class FileSource(Source):
         start, stop = extent(batch)
         self._account(start, stop - start)
 
-    def _opened(self) -> AbstractContextManager[int]:
-        return self._descriptor or self._reopened()
-
-    @contextmanager
-    def _reopened(self) -> Iterator[int]:
+    def _opened(self) -> Descriptor:
+        """To be entered at once, and not kept."""
+        if self._descriptor:
+            return self._descriptor
         if (reopen := self._reopen) is None:
             raise closed_error()
         try:
-            descriptor = Descriptor(reopen())
+            descriptor = SingleUse(number := reopen())
         except OSError as error:
             if error.errno in _GONE:
                 raise changed(self.label) from None
             raise refused(quote(self.label), error) from None
-        with closing(descriptor), descriptor as number:
-            self._check(number)
-            yield number
+        if not self.identity.is_of(number):
+            descriptor.close()
+            raise changed(self.label)
+        return descriptor
 
     def _check(self, number: int) -> None:
-        if Identity.of(os.fstat(number)) != self.identity:
+        if not self.identity.is_of(number):
             raise changed(self.label)
 
 
