@@ -17,7 +17,6 @@ from onnxfs._api.opening import (
 )
 from onnxfs._base.meter import Progress, Stats
 from onnxfs._base.platform import Environment, environment
-from onnxfs._format.signature import ValueInfo
 from onnxfs._io.mounts import mount, unmount
 from onnxfs._model import Model
 from onnxfs._tensor import Tensor
@@ -50,6 +49,7 @@ if TYPE_CHECKING:
     from onnxfs._api.installing import install_onnxruntime, install_onnxruntime_async
     from onnxfs._api.running import load_session, load_session_async
     from onnxfs._api.saving import save, save_async, save_blobs, save_blobs_async
+    from onnxfs._format.signature import ValueInfo
     from onnxfs._graph import Node
     from onnxfs._io.disk.mapping import MappedFile, map_file
     from onnxfs._io.remote.pickling import pickle_secrets
@@ -128,6 +128,7 @@ _LAZY = {
     "pickle_secrets": "onnxfs._io.remote.pickling",
     "Node": "onnxfs._graph",
     "State": "onnxfs._runtime.state",
+    "ValueInfo": "onnxfs._format.signature",
     **_both_forms("caching", "cached", "clear_cache", "prefetch"),
     **_both_forms("files", "read_bytes"),
     **_both_forms("installing", "install_onnxruntime"),

@@ -13,10 +13,8 @@ from onnxfs._base.locks import cached_property
 from onnxfs._base.memory import Array
 from onnxfs._base.messages import invalid_model, no_such, quote
 from onnxfs._base.meter import Stats
-from onnxfs._format import signature
 from onnxfs._format.catalog import Catalog
 from onnxfs._format.records import Record
-from onnxfs._format.signature import ValueInfo
 from onnxfs._read.arrays import read_arrays
 from onnxfs._read.files import Files
 from onnxfs._read.reader import pin_for_pickling
@@ -28,6 +26,7 @@ if TYPE_CHECKING:
     import onnx_ir
 
     from onnxfs._extract.declarations import Inputs
+    from onnxfs._format.signature import ValueInfo
     from onnxfs._graph import Nodes
     from onnxfs._runtime.session import Session
 
@@ -93,30 +92,42 @@ class Model(Closable):
     @_decoded
     def inputs(self) -> list[ValueInfo]:
         """What a run must be fed. Inputs that an initializer supplies are left out."""
-        return signature.inputs(self._catalog)
+        from onnxfs._format.signature import inputs
+
+        return inputs(self._catalog)
 
     @_decoded
     def outputs(self) -> list[ValueInfo]:
-        return signature.outputs(self._catalog)
+        from onnxfs._format.signature import outputs
+
+        return outputs(self._catalog)
 
     @_decoded
     def opsets(self) -> dict[str, int]:
         """The version of each operator domain. ONNX's own domain is `""`."""
-        return signature.opsets(self._catalog.outline)
+        from onnxfs._format.signature import opsets
+
+        return opsets(self._catalog.outline)
 
     @_decoded
     def metadata(self) -> dict[str, str]:
         """The model's `metadata_props`."""
-        return signature.metadata(self._catalog.outline)
+        from onnxfs._format.signature import metadata
+
+        return metadata(self._catalog.outline)
 
     @_decoded
     def ir_version(self) -> int:
-        return signature.ir_version(self._catalog.outline)
+        from onnxfs._format.signature import ir_version
+
+        return ir_version(self._catalog.outline)
 
     @_decoded
     def producer(self) -> str:
         """The name and version of the program that wrote the model."""
-        return signature.producer(self._catalog.outline)
+        from onnxfs._format.signature import producer
+
+        return producer(self._catalog.outline)
 
     @_decoded
     def operators(self) -> dict[str, int]:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from copy import copy
 from functools import lru_cache
 from math import prod
+from typing import TYPE_CHECKING
 
 from onnxfs._base import dtypes
 from onnxfs._base.dtypes import DataType
@@ -15,9 +16,7 @@ from onnxfs._base.limits import MAX_RANK, MAX_TENSOR_SIZE
 from onnxfs._base.messages import quote
 from onnxfs._base.ranges import Span, union
 from onnxfs._format import canonical
-from onnxfs._format.external import Prepacked, parse_reference
 from onnxfs._format.outline import Outline
-from onnxfs._format.provenance import Provenance
 from onnxfs._format.schema import TYPED_FIELDS, TYPED_TAGS, TensorTag
 from onnxfs._format.wire import (
     RUN,
@@ -32,6 +31,10 @@ from onnxfs._format.wire import (
     text,
 )
 from onnxfs.errors import Error, FormatError, LimitError, UnsupportedError
+
+if TYPE_CHECKING:
+    from onnxfs._format.external import Prepacked
+    from onnxfs._format.provenance import Provenance
 
 _WANTED = {
     TensorTag.DIM: VALUE,
@@ -258,6 +261,8 @@ def _place(record: Record, offset: int, length: int) -> None:
 
 
 def _place_external(record: Record, entries: list[bytes]) -> None:
+    from onnxfs._format.external import parse_reference
+
     reference = parse_reference(entries)
     record.location, record.provenance = reference.location, reference.provenance
     record.checksum, record.prepacked = reference.checksum, reference.prepacked
