@@ -108,4 +108,6 @@ async def _wait(start: Callable[[], Awaitable[Any]]) -> Any:
     try:
         return await wait_for(start)
     except JsException as error:
-        raise OSError(_ERROR_NUMBERS.get(error.name, errno.EIO), error.message) from None
+        # When the quota ends a long write, Chromium may report only that its pipe was closed.
+        name = "QuotaExceededError" if "data pipe" in error.message else error.name
+        raise OSError(_ERROR_NUMBERS.get(name, errno.EIO), error.message) from None

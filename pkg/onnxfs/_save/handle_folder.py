@@ -14,15 +14,15 @@ from pyodide.ffi import JsException, create_proxy
 from onnxfs._io.browser.promises import call
 
 
-def _in_order(change: Callable[..., Coroutine[Any, Any, None]]) -> Callable[..., Awaitable[None]]:
+def _in_order(change: Callable[..., Coroutine[Any, Any, Any]]) -> Callable[..., Awaitable[Any]]:
     """Makes a method start by itself, once the changes asked for before it have ended."""
 
     @wraps(change)
-    def enqueue(folder: HandleFolder, *arguments: Any) -> Awaitable[None]:
-        async def after(previous: asyncio.Future[Any] | None) -> None:
+    def enqueue(folder: HandleFolder, *arguments: Any) -> Awaitable[Any]:
+        async def after(previous: asyncio.Future[Any] | None) -> Any:
             if previous and not previous.done():
                 await asyncio.wait([previous])
-            await change(folder, *arguments)
+            return await change(folder, *arguments)
 
         folder.last_change = _start(after(folder.last_change))
         return asyncio.shield(folder.last_change)
@@ -55,6 +55,7 @@ class HandleFolder:
         if request.done():
             request.result()
 
+    @_in_order
     async def names(self) -> list[str]:
         return [name async for name in self._js_directory.keys()]  # noqa: SIM118
 
@@ -71,6 +72,7 @@ class HandleFolder:
             self._js_lineage.insert(0, await call(self._js_lineage[0], "getDirectoryHandle", name))
         return names
 
+    @_in_order
     async def neighbours(self) -> list[str]:
         return [
             "../" * height + js_handle.name
