@@ -164,6 +164,14 @@ def test_references_are_not_pointed_at_other_data(source, path, serve, given):
     assert firsts(path) == [7, 6, 5]
 
 
+def test_the_only_copy_of_the_weights_is_not_replaced_by_references(source):
+    proto = onnx.load(source, load_external_data=False)
+    onnxfs.save(source, source, embed=True)
+    with pytest.raises(FileExistsError, match="would be lost"):
+        onnxfs.save(proto, source, keep_references=True)
+    assert version_at(source) == 1
+
+
 def test_references_into_the_model_file_are_not_kept(source, path):
     proto = onnx.load(source, load_external_data=False)
     with pytest.raises(onnxfs.UnsupportedError, match="model file itself"):

@@ -53,9 +53,16 @@ async def check_present(
     groups: dict[str, list[Record]] = defaultdict(list)
     for record in records:
         groups[record.location or ""].append(record)
+    old_locations = {location for location, _ in old}
     for location, group in groups.items():
         if (present := await destination.open(contain(location))) is None:
-            continue
+            if location in old_locations or await destination.kind(model) != "file":
+                continue
+            raise FileExistsError(
+                errno.EEXIST,
+                f"{quote(location)} is not there, so the weights of {quote(model)} would be lost. "
+                "Save under another name, or leave out keep_references",
+            )
         with closing(present):
             is_right = await _holds(present, group, files)
         if is_right is None:  # The model being replaced may still tell how the file is laid out.
