@@ -49,6 +49,12 @@ def block_quantized(table):
     return model([node], table=table, scale=RANDOM.random((ROWS, WIDTH // 32), np.float32))
 
 
+def listed_as_input(ir_version):
+    proto = model([gather()], inputs=[value("table", shape=TABLE.shape)], table=TABLE)
+    proto.ir_version = ir_version
+    return proto
+
+
 def branch(nodes):
     graph = make_graph(nodes, "branch", [], [value(nodes[0].output[0])])
     return make_node("If", ["yes"], ["z"], then_branch=graph, else_branch=graph)
@@ -75,8 +81,15 @@ LAZY = {
         "yz",
         table=TABLE,
     ),
-    "also listed as an input": lambda: model(
-        [gather()], inputs=[value("table", shape=TABLE.shape)], table=TABLE
+    "listed as an input, as old models must": lambda: listed_as_input(ir_version=3),
+    "names that end alike": lambda: model(
+        [
+            make_node("Flatten", ["ids"], ["a"], axis=0),
+            gather(ids="a"),
+            gather("table'", output="z"),
+        ],
+        "yz",
+        **{"table": TABLE, "table'": -TABLE},
     ),
     "float16": lambda: model(
         [make_node("Cast", ["table"], ["f"], to=TensorProto.FLOAT), gather("f")],
@@ -178,6 +191,52 @@ def test_rows_are_fetched_once_and_then_in_bulk(external, tmp_path, serve, call)
         assert requests_for(list(range(0, ROWS, 3))) < 20
         assert requests_for(list(range(ROWS))) == 0
         assert traffic.stats.bytes < TABLE.nbytes * 1.1
+
+
+def test_a_table_that_a_run_may_replace_still_can_be(tmp_path):
+    with onnxfs.load_session(publish(listed_as_input(10), tmp_path), lazy=True) as session:
+        (rows,) = session.run(None, {"ids": [[3]], "table": -TABLE})
+    assert np.array_equal(rows[0, 0], -TABLE[3])
+
+
+@pytest.mark.native
+@pytest.mark.parametrize("as_dict", [False, True])
+def test_a_table_from_the_options_is_used(tmp_path, as_dict):
+    import onnxruntime
+
+    other = onnxruntime.OrtValue.ortvalue_from_numpy(-TABLE)
+    options = {"add_initializer": ("table", other)}
+    if not as_dict:
+        options = onnxruntime.SessionOptions()
+        options.add_initializer("table", other)
+    path = publish(LAZY["plain"](), tmp_path)
+    with onnxfs.load_session(path, lazy=True, options=options) as session:
+        assert np.array_equal(session.run(None, {"ids": [[3]]})[0][0, 0], -TABLE[3])
+
+
+@pytest.mark.native
+def test_an_optimized_copy_has_its_table(tmp_path):
+    path, copy = publish(LAZY["plain"](), tmp_path), tmp_path / "optimized.onnx"
+    onnxfs.load_session(path, lazy=True, options={"optimized_model_filepath": str(copy)}).close()
+    assert [value.name for value in onnx.load(copy).graph.input] == ["ids"]
+
+
+def test_a_model_in_memory_may_be_edited_afterwards():
+    data = bytearray(LAZY["plain"]().SerializeToString())
+    with onnxfs.load_session(data, lazy=True) as session:
+        data[:] = bytes(len(data))
+        assert np.array_equal(session.run(None, {"ids": [[3]]})[0][0, 0], TABLE[3])
+
+
+def test_an_outage_does_not_bring_back_an_older_whole_version(tmp_path, serve):
+    site, cache = serve(tmp_path), tmp_path / "cache"
+    url = site.url(publish(LAZY["plain"](), tmp_path).name)
+    onnxfs.prefetch(url, cache=cache)
+    publish(model([gather()], table=-TABLE[1:]), tmp_path)
+    for _ in ("up", "down"):
+        with onnxfs.load_session(url, lazy=True, cache=cache) as session:
+            assert np.array_equal(session.run(None, {"ids": [[3]]})[0][0, 0], -TABLE[4])
+        site.configure(fail={"status": 500, "times": None})
 
 
 def test_ids_are_cast_as_the_graph_would(tmp_path):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import IO, TYPE_CHECKING, Protocol, TypeAlias, TypeGuard
 
 from onnxfs._base.meter import Meter, Progress
@@ -58,6 +59,7 @@ def request(
     *,
     single_pass: bool = False,
     every_tensor: bool = False,
+    lazy: bool = False,
 ) -> Request:
     """From the arguments of `open`, in its order. It does no I/O."""
     if progress is True:
@@ -68,7 +70,12 @@ def request(
     opener = Opener(
         meter,
         Options(
-            headers, cache, file_system, single_pass, lack_of=_lack_of, every_tensor=every_tensor
+            headers,
+            cache,
+            file_system,
+            single_pass,
+            lack_of=partial(_lack_of, lazy=lazy),
+            every_tensor=every_tensor,
         ),
     )
     if is_ir(source):
@@ -86,10 +93,10 @@ def is_ir(value: object) -> TypeGuard[onnx_ir.Model]:
     return isinstance(value, getattr(sys.modules.get("onnx_ir"), "Model", ()))
 
 
-async def _lack_of(cache: Cache, manifest: Manifest) -> Lack:
+async def _lack_of(cache: Cache, manifest: Manifest, *, lazy: bool) -> Lack:
     from onnxfs._open.coverage import lack_of
 
-    return await lack_of(cache, manifest)
+    return await lack_of(cache, manifest, lazy=lazy)
 
 
 def is_proto(value: object) -> bool:

@@ -49,6 +49,7 @@ def load_session(
         file_system,
         single_pass=True,
         every_tensor=True,
+        lazy=lazy,
     )
     runtime = runtime_for(ort, providers, options, loading.fetch_through(cache))
     return run(loading.load_session(wanted, runtime, lazy=lazy), "load_session_async")
@@ -79,6 +80,7 @@ async def load_session_async(
         file_system,
         single_pass=True,
         every_tensor=True,
+        lazy=lazy,
     )
     runtime = runtime_for(ort, providers, options, loading.fetch_through(cache))
     return await run_async(loading.load_session(wanted, runtime, lazy=lazy))

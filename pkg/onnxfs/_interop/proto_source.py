@@ -21,6 +21,7 @@ class ProtoSource(Source):
     """
 
     read_ahead = 1
+    is_in_memory = True
 
     def __init__(self, proto: Any, meter: Meter) -> None:
         self._chunks = encode(proto)

@@ -22,6 +22,8 @@ _STEP = 4 * MIB
 class MemorySource(Source):
     """A buffer, used where it lies."""
 
+    is_in_memory = True
+
     def __init__(self, label: str, data: Any, meter: Meter) -> None:
         view = memoryview(data)
         if not (view.c_contiguous and view.nbytes):
@@ -53,6 +55,7 @@ class StreamSource(Source):
     """A seekable file object that has no descriptor of its own, such as a zip member."""
 
     read_ahead = 64 * KIB
+    is_in_memory = True
 
     def __init__(self, label: str, stream: BinaryIO, meter: Meter) -> None:
         self._stream: BinaryIO | None = stream

@@ -33,6 +33,9 @@ class Source(ABC):
     concurrency = 1
     """How many such sources are worth reading at once. A local file brings its own threads."""
 
+    is_in_memory = False
+    """Whether it is the caller's own object, which can be edited without a trace."""
+
     path: str | None = None
     """Where another process would find it on disk."""
 

@@ -39,6 +39,8 @@ class Needs(NamedTuple):
     graph_edits: GraphEdits = GraphEdits({}, [])
     not_read: Collection[str] = ()
     """Initializers that the caller's options supply. Their data files need not exist."""
+    allows_lazy_tables: bool = True
+    """False if the caller's options may replace a table, or write out the model."""
 
 
 class Handoff(NamedTuple):

@@ -81,7 +81,7 @@ async def _load(
     async def read() -> tuple[Handoff, Files, SuppliedInputs | None]:
         catalog, files, payloads = await open_model()
         tables = None
-        if lazy:
+        if lazy and runtime.needs(catalog).allows_lazy_tables:
             from onnxfs._runtime.lazy.inputs import table_inputs
 
             if tables := table_inputs(catalog, files):

@@ -27,6 +27,7 @@ from onnxfs._runtime.metadata import ModelMetadata
 from onnxfs._runtime.native_options import can_copy, config_entry, copy_of, run_options
 
 _SUPPLYING = {"add_external_initializers", "add_external_initializers_from_files_in_memory"}
+_NEEDING_TABLES = {"add_initializer", "optimized_model_filepath", "ep.context_enable"}
 
 
 class NativeRuntime:
@@ -50,11 +51,13 @@ class NativeRuntime:
             self._options = copy_of(self._ort, self._options)
         takes_files = can_copy(self._options, signature.opsets(catalog.outline))
         if self._options is None or isinstance(self._options, Mapping):
-            return Needs(takes_files)
+            return Needs(
+                takes_files, allows_lazy_tables=_NEEDING_TABLES.isdisjoint(self._options or ())
+            )
         from onnxfs._runtime.supplied_weights import supplied_weights
 
         names, edits = supplied_weights(self._ort, self._options, catalog)
-        return Needs(takes_files and not names, edits, names)
+        return Needs(takes_files and not names, edits, names, allows_lazy_tables=False)
 
     def allocator(self, total: int) -> Callable[[int], Target]:
         return Arena(total).allocate

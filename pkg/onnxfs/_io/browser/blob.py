@@ -23,6 +23,7 @@ _STEP = 16 * MIB
 class ArraySource(Source):
     """A `Uint8Array`, used where it lies."""
 
+    is_in_memory = True
     slices_at_once = 1
 
     def __init__(self, label: str, js_data: Any, size: int, meter: Meter) -> None:
@@ -67,6 +68,7 @@ class BlobSource(ArraySource):
 
     read_ahead = 64 * KIB
     block_size = _STEP
+    is_in_memory = False
     slices_at_once = 4
 
     def blob(self, offset: int, length: int) -> Any:

@@ -20,22 +20,18 @@ from onnxfs._format.chunks import Chunk
 from onnxfs._format.records import parse_tensor
 from onnxfs._format.rewrite import GraphEdits
 from onnxfs._format.schema import GraphTag, NodeTag
-from onnxfs._format.signature import ValueInfo
+from onnxfs._format.signature import ValueInfo, encode_tensor_type, name_of
 from onnxfs._format.wire import (
     SPAN,
     VALUE,
-    VARINT,
     Field,
     encode_field,
-    encode_header,
-    fields_of,
     tag_of,
-    text,
 )
 from onnxfs._runtime.lazy.lookups import ATTRIBUTE, Graph, Node
 from onnxfs._runtime.lazy.tables import Table
 
-_FIRST, _SECOND, _FIRST_NUMBER = tag_of(1), tag_of(2), tag_of(1, VARINT)
+_NAME = tag_of(1)
 
 
 class Rewritten(NamedTuple):
@@ -68,7 +64,7 @@ def rewrite_lookups(catalog: Catalog, graph: Graph, tables: list[Table]) -> Rewr
             inputs.append(_tensor(name, dtypes.BY_NAME["int64"], value.shape))
             nodes: list[Chunk] = []
             for step in (node for node in gather.steps if node.operator != "Cast"):
-                names = {step.inputs[0]: name, step.outputs[0]: (name := f"{name}'")}
+                names = {step.inputs[0]: name, step.outputs[0]: (name := f"onnxfs.step:{name}")}
                 nodes.append(_encode_node(graph, step, names, only_first_input=True))
             nodes.append(_encode_node(graph, gather.node, renamed | {gather.node.inputs[1]: name}))
             replaced[gather.node.field] = nodes
@@ -84,7 +80,7 @@ def _declarations(catalog: Catalog, names: set[str]) -> Iterable[Field]:
         if parse_tensor(outline, [field]).name in names:
             yield field
     for field in outline.graph_fields(GraphTag.INPUT, VALUE):
-        if any(text(found[4]) in names for found in fields_of(field[4], {_FIRST: VALUE})):
+        if name_of(field[4]) in names:
             yield field
 
 
@@ -111,15 +107,5 @@ def _encode_node(
 
 
 def _encode_value_info(value: ValueInfo) -> bytes:
-    tensor_type = encode_header(_FIRST_NUMBER, dtypes.BY_NAME[value.dtype or ""].code)
-    if value.shape is not None:
-        dimensions = (encode_field(_FIRST, _encode_dimension(size)) for size in value.shape)
-        tensor_type += encode_field(_SECOND, b"".join(dimensions))
-    type_ = encode_field(_FIRST, tensor_type)
-    return encode_field(_FIRST, value.name.encode()) + encode_field(_SECOND, type_)
-
-
-def _encode_dimension(size: int | str | None) -> bytes:
-    if isinstance(size, int):
-        return encode_header(_FIRST_NUMBER, size)
-    return b"" if size is None else encode_field(_SECOND, size.encode())
+    type_ = encode_tensor_type(dtypes.BY_NAME[value.dtype or ""], value.shape)
+    return encode_field(_NAME, value.name.encode()) + type_

@@ -21,6 +21,8 @@ from onnxfs._runtime.lazy.tables import Ids, Table, find_tables
 
 def table_inputs(catalog: Catalog, files: Files) -> TableInputs | None:
     """None if the model has no table that can stay unread."""
+    if any(source.is_in_memory for source in files.open_sources):
+        return None
     graph = Graph(catalog.outline)
     if not (tables := find_tables(catalog, graph)):
         return None

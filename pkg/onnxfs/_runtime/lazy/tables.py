@@ -10,7 +10,9 @@ from onnxfs._base.limits import MIB
 from onnxfs._format import signature
 from onnxfs._format.catalog import Catalog
 from onnxfs._format.records import Record
+from onnxfs._format.schema import GraphTag
 from onnxfs._format.signature import ValueInfo
+from onnxfs._format.wire import VALUE
 from onnxfs._runtime.lazy.lookups import Gather, Graph, Lookup, Node
 from onnxfs.errors import Error
 
@@ -52,14 +54,23 @@ def find_tables(catalog: Catalog, graph: Graph) -> list[Table]:
     inputs = {value.name: value for value in signature.inputs(catalog)}
     outputs = {value.name for value in signature.outputs(catalog)}
     repeated = {group[0].record.name for group in catalog.duplicates(bulky_only=True)}
+    needed_whole = outputs | repeated | _overridable(catalog)
     tables = []
     for lookup in graph.lookups():
         parts = _parts(catalog, graph, lookup)
         ids = [found for g in lookup.gathers if (found := _ids(graph, g, inputs.get(g.ids)))]
         names = {lookup.gathers[0].node.inputs[0], *(part.name for part in parts)}
-        if parts and len(ids) == len(lookup.gathers) and names.isdisjoint(outputs | repeated):
+        if parts and len(ids) == len(lookup.gathers) and names.isdisjoint(needed_whole):
             tables.append(Table(lookup, parts, ids))
     return tables
+
+
+def _overridable(catalog: Catalog) -> set[str]:
+    """What a run may be fed. Before IR 4, every initializer had to be listed as an input."""
+    if signature.ir_version(catalog.outline) < 4:
+        return set()
+    declared = catalog.outline.graph_fields(GraphTag.INPUT, VALUE)
+    return {signature.name_of(field[4]) for field in declared}
 
 
 def _parts(catalog: Catalog, graph: Graph, lookup: Lookup) -> list[Record]:
