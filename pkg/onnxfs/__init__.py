@@ -19,7 +19,6 @@ from onnxfs._base.meter import Progress, Stats
 from onnxfs._base.platform import Environment, environment
 from onnxfs._io.mounts import mount, unmount
 from onnxfs._model import Model
-from onnxfs._tensor import Tensor
 from onnxfs.errors import (
     AccessError,
     ContainmentError,
@@ -57,6 +56,7 @@ if TYPE_CHECKING:
     from onnxfs._read.summary import Summary
     from onnxfs._runtime.session import Session
     from onnxfs._runtime.state import State
+    from onnxfs._tensor import Tensor
 
 __version__ = "0.1.0"
 
@@ -128,6 +128,7 @@ _LAZY = {
     "pickle_secrets": "onnxfs._io.remote.pickling",
     "Node": "onnxfs._graph",
     "State": "onnxfs._runtime.state",
+    "Tensor": "onnxfs._tensor",
     "ValueInfo": "onnxfs._format.signature",
     **_both_forms("caching", "cached", "clear_cache", "prefetch"),
     **_both_forms("files", "read_bytes"),

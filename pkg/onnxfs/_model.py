@@ -18,7 +18,6 @@ from onnxfs._format.records import Record
 from onnxfs._read.arrays import read_arrays
 from onnxfs._read.files import Files
 from onnxfs._read.reader import pin_for_pickling
-from onnxfs._tensor import Tensor, Tensors
 from onnxfs.errors import Error, UnsupportedError
 
 if TYPE_CHECKING:
@@ -29,6 +28,7 @@ if TYPE_CHECKING:
     from onnxfs._format.signature import ValueInfo
     from onnxfs._graph import Nodes
     from onnxfs._runtime.session import Session
+    from onnxfs._tensor import Tensor
 
 
 def _decoded(decode: Callable[[Model], T]) -> cached_property[T]:
@@ -68,12 +68,12 @@ class Model(Closable):
     @cached_property
     def initializers(self) -> Mapping[str, Tensor]:
         """The main graph's initializers by name, in file order."""
-        return Tensors.of(self._catalog.initializers, self._files)
+        return self._tensors_of(self._catalog.initializers)
 
     @cached_property
     def tensors(self) -> Mapping[str, Tensor]:
         """Every tensor: initializers by name, others by place, such as `node[3].value`."""
-        return Tensors.of(self._records, self._files)
+        return self._tensors_of(self._records)
 
     @_decoded
     def constants(self) -> Mapping[str, Tensor]:
@@ -295,6 +295,11 @@ class Model(Closable):
     @_decoded
     def _records(self) -> dict[str, Record]:
         return {entry.key: entry.record for entry in self._catalog.entries}
+
+    def _tensors_of(self, records: Mapping[str, Record]) -> Mapping[str, Tensor]:
+        from onnxfs._tensor import Tensors
+
+        return Tensors.of(records, self._files)
 
     def _record(self, key: str) -> Record:
         """The stored tensor that `replace=` means by a key."""

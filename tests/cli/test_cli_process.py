@@ -28,8 +28,8 @@ def test_ls_imports_little_and_prints_in_any_locale(model):
     ascii_only = {**os.environ, "PYTHONIOENCODING": "ascii"}
     done = subprocess.run(command, capture_output=True, text=True, check=True, env=ascii_only)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "numpy" in imported
-    assert not imported & {"onnx", "ml_dtypes", "urllib3", "tqdm", "asyncio"}
+    assert "onnxfs._model" in imported
+    assert not imported & {"numpy", "onnx", "ml_dtypes", "urllib3", "tqdm", "asyncio"}
     assert r"w\xe9" in done.stdout
 
 

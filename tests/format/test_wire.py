@@ -9,6 +9,23 @@ from tests.format.quirks import quirky_model
 from tests.support.encoding import field, floats, model, model_of, nested, number, tag
 
 
+@pytest.mark.parametrize("length", [b"\x08", b"\x88\x00", b"\x88\x80\x00", b"\x88\x80\x80\x00"])
+def test_a_constant_is_found_however_its_lengths_are_padded(length):
+    value = field(5, field(1, "value"), field(5, floats("", 7)))
+    constant = field(1, field(2, "c"), tag(4, 2), length, "Constant", value)
+    decoy = field(1, field(1, "Constant"), field(2, "d"), field(4, "Relu"))
+    assert onnxfs.load_weights(model(decoy, constant), constants=True) == {"c": 7}
+
+
+@pytest.mark.parametrize(
+    "damage", [b"\x0a\x09x", b"\x0b", b"\x07", field(5, b"\x0a\x09x"), field(5, b"\x18\x80")]
+)
+def test_verify_finds_damage_in_a_node_that_holds_no_tensor(damage):
+    sound = field(1, field(4, "Relu"))
+    (problem,) = onnxfs.open(model(sound, field(1, field(4, "Relu"), damage), sound)).verify()
+    assert "damaged" in str(problem)
+
+
 @pytest.mark.parametrize("seed", range(60))
 def test_quirky_models_agree_with_onnx(seed):
     data = quirky_model(seed)

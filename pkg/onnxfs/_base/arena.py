@@ -14,6 +14,7 @@ from functools import cache, partial
 from onnxfs._base import platform
 from onnxfs._base.lifetime import Finalizer, LiveSet
 from onnxfs._base.limits import KIB, MAX_BUFFER, MIB
+from onnxfs._base.locks import new_reentrant_lock
 from onnxfs._base.memory import allocate
 
 _SMALLEST_ARENA = 4 * MIB
@@ -40,6 +41,7 @@ class _Pages(Finalizer):
 
 
 _buffers: LiveSet[_Pages] = LiveSet()
+_taking = new_reentrant_lock()
 
 
 class Arena:
@@ -58,16 +60,23 @@ class Arena:
             _libc().madvise(start, size, mmap.MADV_HUGEPAGE)
 
     def allocate(self, size: int) -> memoryview:
+        """Threads may call it at once."""
+        if size < _SMALLEST_BUFFER or not (pages := self._take(size)):
+            return allocate(size)
         import numpy as np
 
-        start = self._next
-        if size < _SMALLEST_BUFFER or start + size > self._end or len(_buffers) >= _MOST_BUFFERS:
-            return allocate(size)
-        self._next += _whole_pages(size)
-        # The pages leave one owner before they get the next, so nothing can unmap them twice.
-        self._unused.release = partial(_libc().munmap, self._next, self._end - self._next)
-        _buffers.add(pages := _Pages(start, size))
         return np.asarray(pages).data
+
+    def _take(self, size: int) -> _Pages | None:
+        with _taking:
+            start = self._next
+            if start + size > self._end or len(_buffers) >= _MOST_BUFFERS:
+                return None
+            self._next += _whole_pages(size)
+            # The pages leave one owner before they get the next, so nothing can unmap them twice.
+            self._unused.release = partial(_libc().munmap, self._next, self._end - self._next)
+            _buffers.add(pages := _Pages(start, size))
+            return pages
 
 
 def _has_huge_pages() -> bool:

@@ -11,8 +11,7 @@ from onnxfs._base.cancellation import checkpoint
 from onnxfs._base.collector import collector_paused
 from onnxfs._base.limits import MAX_DEPTH, MAX_KEYS, MAX_MESSAGES, MAX_TENSORS
 from onnxfs._base.locks import cached_property
-from onnxfs._format.nodes import Node as Node
-from onnxfs._format.nodes import constant_attributes, decode_node, worth_entering
+from onnxfs._format.nodes import Node, constant_attributes, decode_node, worth_entering
 from onnxfs._format.outline import Outline
 from onnxfs._format.records import Record, parse_tensor
 from onnxfs._format.schema import LINKS, AttributeTag, GraphTag, ModelTag, NodeTag

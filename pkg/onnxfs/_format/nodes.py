@@ -16,6 +16,9 @@ _LABELS = NodeTag.OP_TYPE, NodeTag.DOMAIN, NodeTag.NAME, NodeTag.OVERLOAD
 _WANTED = {_ATTRIBUTE: SPAN, **dict.fromkeys((_INPUT, _OUTPUT, *_LABELS), VALUE)}
 _NO_LABELS = dict.fromkeys(_LABELS, "")
 _NAME = {AttributeTag.NAME: VALUE}
+_CONSTANT_MARKS = b"\x08Constant", b"\x00Constant"
+"""The operator after the last byte of its length, padded or not. Many names hold the bare word."""
+
 _SHORT_VALUES = {
     "Node": frozenset({_INPUT, _OUTPUT, *_LABELS}),
     "Attribute": frozenset({AttributeTag.NAME, AttributeTag.STRING}),
@@ -92,13 +95,14 @@ def attribute_name(outline: Outline, attribute: Field) -> str:
 
 def constant_attributes(outline: Outline) -> dict[str, Field]:
     """The attribute that holds the value of each Constant of the main graph, by its output."""
-    word = b"Constant"
-    if not any(
-        outline.mentions(word, *span) for span in outline.graph_spans.get(GraphTag.NODE, ())
-    ):
+
+    def may_hold_one(start: int, stop: int) -> bool:
+        return any(outline.mentions(mark, start, stop) for mark in _CONSTANT_MARKS)
+
+    if not any(may_hold_one(*span) for span in outline.graph_spans.get(GraphTag.NODE, ())):
         return {}
     fields = outline.graph_fields(GraphTag.NODE, SPAN, MAX_MESSAGES)
-    nodes = (decode_node(outline, f) for f in fields if outline.mentions(word, f[2], f[3]))
+    nodes = (decode_node(outline, f) for f in fields if may_hold_one(f[2], f[3]))
     return {
         node.outputs[0]: attribute
         for node in nodes

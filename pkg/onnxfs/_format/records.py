@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from copy import copy
 from functools import lru_cache
 from math import prod
 from typing import TYPE_CHECKING
@@ -119,6 +118,8 @@ class Record:
 
     def flattened(self) -> Record:
         """The same values, as a vector."""
+        from copy import copy
+
         flat = copy(self)
         flat.shape = (self.count,)
         return flat

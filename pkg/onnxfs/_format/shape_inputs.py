@@ -12,7 +12,8 @@ from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
 from onnxfs._base import dtypes
-from onnxfs._format.catalog import Catalog, Entry, Node, Site
+from onnxfs._format.catalog import Catalog, Entry, Site
+from onnxfs._format.nodes import Node
 from onnxfs._format.records import Record
 from onnxfs._format.schema import FunctionTag
 from onnxfs._format.wire import VALUE, text

@@ -85,6 +85,12 @@ def read_header(data: bytes, position: int) -> tuple[int, int, int]:
         length = data[position]
         if length <= 0x7F:
             return tag, position + 1, position + 1 + length
+        # Up to 2 MiB without a loop, since a model has two of these for each tensor.
+        if (second := data[position + 1]) <= 0x7F:
+            return tag, position + 2, position + 2 + (length & 0x7F | second << 7)
+        if (third := data[position + 2]) <= 0x7F:
+            length = length & 0x7F | (second & 0x7F) << 7 | third << 14
+            return tag, position + 3, position + 3 + length
         length, position = read_varint(data, position, 5)
         return tag, position, position + length
     if wire_type == VARINT:

@@ -71,10 +71,12 @@ async def _read_stored(
 ) -> dict[Record, memoryview]:
     """The bytes of tensors as their files hold them."""
     stored: dict[Record, memoryview] = {}
+    size = sum(record.stored_size for group in groups for record in group)
+    arena = Arena(size)
 
     async def read_group(records: list[Record]) -> None:
         first = None
-        if not files.is_pinned(records[0]):
+        if files.versions and not files.is_pinned(records[0]):
             first = _first_request([span for record in records for span in record.spans])
         source = await reader.source(records, first)
         if not copy:
@@ -82,29 +84,26 @@ async def _read_stored(
             records = [record for record in records if record not in stored]
         reader.check_aliasing(records, source)
         pieces: list[Piece] = []
-        stored.update(_buffers(records, pieces))
+        for record in records:
+            stored[record] = _buffer(record, arena, pieces)
         await source.read(pieces)
 
-    with files.model.meter.task(sum(record.stored_size for group in groups for record in group)):
+    with files.model.meter.task(size):
         async with Reader(files) as reader:
             await together(list(map(read_group, groups)), files.concurrency)
     return stored
 
 
-def _buffers(records: list[Record], pieces: list[Piece]) -> dict[Record, memoryview]:
-    """A buffer for each tensor. The pieces that will fill them are added to `pieces`."""
-    arena = Arena(sum(record.nbytes for record in records))
-    buffers = {}
-    for record in records:
-        if record.encoded is None:
-            try:
-                buffers[record] = buffer = arena.allocate(record.nbytes)
-            except Error as error:  # Not `record.blamed()`, which costs as much as allocating.
-                raise record.blame(error) from None
-            pieces.append((record.offset, buffer))
-        else:
-            buffers[record] = _gather(record, record.encoded, pieces)
-    return buffers
+def _buffer(record: Record, arena: Arena, pieces: list[Piece]) -> memoryview:
+    """A buffer for a tensor. The pieces that will fill it are added to `pieces`."""
+    if record.encoded is not None:
+        return _gather(record, record.encoded, pieces)
+    try:
+        buffer = arena.allocate(record.nbytes)
+    except Error as error:  # Not `record.blamed()`, which costs as much as allocating.
+        raise record.blame(error) from None
+    pieces.append((record.offset, buffer))
+    return buffer
 
 
 def _gather(record: Record, spans: list[Span], pieces: list[Piece]) -> memoryview:

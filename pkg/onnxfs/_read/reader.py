@@ -71,7 +71,8 @@ class Reader:
 
     def check_aliasing(self, records: Sequence[Record], source: Source) -> None:
         """Refuse to copy out tensors that would blow a small file up by naming the same bytes."""
-        if not records or records[0].location is None:
+        # `source` has seen that each lies within the file, so it takes many to be too much.
+        if len(records) <= MAX_ALIASING or records[0].location is None:
             return
         size = sum(record.nbytes for record in records)
         if size > MAX_ALIASING * source.size + ALIASING_ALLOWANCE // len(self._files.by_location):

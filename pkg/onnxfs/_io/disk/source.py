@@ -38,6 +38,8 @@ _STEP = 4 * MIB
 
 _GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENXIO)
 
+_mapping_lock = new_lock()
+
 
 class FileSource(Source):
     """Reads go to the descriptor that was checked, so it does not matter what the path becomes.
@@ -54,7 +56,6 @@ class FileSource(Source):
         self._reopen: Callable[[], int] | None = partial(os.open, path or "", READ_FLAGS)
         self._behind: Source | None = None
         self._mapping: memoryview | None = None
-        self._lock = new_lock()
 
     @classmethod
     def adopt(
@@ -132,7 +133,7 @@ class FileSource(Source):
         # A mapping holds a descriptor of its own, so only a file that is kept open has one.
         if not (platform.CAN_MAP and self._descriptor and length):
             return None
-        with self._lock, self._descriptor as number:
+        with _mapping_lock, self._descriptor as number:
             self._check(number)
             if self._mapping is None:
                 self._mapping = map_descriptor(number, 0, self.size)
