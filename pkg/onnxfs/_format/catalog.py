@@ -11,7 +11,7 @@ from onnxfs._base.cancellation import checkpoint
 from onnxfs._base.collector import collector_paused
 from onnxfs._base.limits import MAX_DEPTH, MAX_KEYS, MAX_MESSAGES, MAX_TENSORS
 from onnxfs._base.locks import cached_property
-from onnxfs._format.nodes import Node, constant_attributes, decode_node, worth_entering
+from onnxfs._format.nodes import Node, constant_attributes, decode_node
 from onnxfs._format.outline import Outline
 from onnxfs._format.records import Record, parse_tensor
 from onnxfs._format.schema import LINKS, AttributeTag, GraphTag, ModelTag, NodeTag
@@ -211,6 +211,8 @@ class Catalog:
             if bulky_only:
                 items = (pair for pair in items if self._is_bulky(*pair[1][2:4]))
             if skips_nodes and kind == "Node":
+                from onnxfs._format.plain_nodes import worth_entering
+
                 items = worth_entering(self.outline, items)
             children += [Site(kind, name, item, [field], site) for item, field in items]
         return children

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from onnxfs._base.limits import MAX_MESSAGES
 from onnxfs._format.outline import Outline
-from onnxfs._format.schema import LINKS, AttributeTag, GraphTag, NodeTag
-from onnxfs._format.wire import GROUP_END, GROUP_START, SPAN, VALUE, Field, read_header, text
-from onnxfs.errors import FormatError
+from onnxfs._format.schema import AttributeTag, GraphTag, NodeTag
+from onnxfs._format.wire import SPAN, VALUE, Field, text
 
 _INPUT, _OUTPUT, _ATTRIBUTE = NodeTag.INPUT, NodeTag.OUTPUT, NodeTag.ATTRIBUTE
 _LABELS = NodeTag.OP_TYPE, NodeTag.DOMAIN, NodeTag.NAME, NodeTag.OVERLOAD
@@ -18,12 +16,6 @@ _NO_LABELS = dict.fromkeys(_LABELS, "")
 _NAME = {AttributeTag.NAME: VALUE}
 _CONSTANT_MARKS = b"\x08Constant", b"\x00Constant"
 """The operator after the last byte of its length, padded or not. Many names hold the bare word."""
-
-_SHORT_VALUES = {
-    "Node": frozenset({_INPUT, _OUTPUT, *_LABELS}),
-    "Attribute": frozenset({AttributeTag.NAME, AttributeTag.STRING}),
-}
-"""The commonest fields that have a one-byte tag and a length, and hold no message."""
 
 
 class Node(NamedTuple):
@@ -52,40 +44,6 @@ def decode_node(outline: Outline, field: Field) -> Node:
             labels[tag] = text(found[4])
     op_type, domain, name, overload = labels.values()
     return Node(op_type, domain, name, overload, inputs, outputs, attributes)
-
-
-def worth_entering(
-    outline: Outline, nodes: Iterable[tuple[int, Field]]
-) -> Iterator[tuple[int, Field]]:
-    """Of numbered nodes, leaves out the sound ones that hold no tensor or graph: nearly all."""
-    data, base, end = b"", 0, 0
-    for node in nodes:
-        _, _, start, stop, _ = node[1]
-        if not base <= start < end:
-            data, base = outline.segment_at(start)
-            end = base + len(data)
-        if stop > end or not _is_plain("Node", data, start - base, stop - base):
-            yield node
-
-
-def _is_plain(kind: str, data: bytes, position: int, stop: int) -> bool:
-    """It builds nothing, and so is several times quicker than splitting the message."""
-    common = _SHORT_VALUES[kind]
-    try:
-        while position < stop:
-            if data[position] in common and (length := data[position + 1]) <= 0x7F:
-                position += length + 2
-                continue
-            tag, body, position = read_header(data, position)
-            if tag & 7 in (GROUP_START, GROUP_END):
-                return False
-            if tag in LINKS[kind] and not (
-                kind == "Node" and _is_plain("Attribute", data, body, position)
-            ):
-                return False
-    except (IndexError, FormatError):
-        return False
-    return position == stop
 
 
 def attribute_name(outline: Outline, attribute: Field) -> str:

@@ -98,7 +98,6 @@ class Finder:
     def close(self) -> None:
         if self._directory:
             self._directory.close()
-        self._opener.close()
 
     def _is_named_after_hidden_model(self, path: str) -> bool:
         stem, suffix = map(re.escape, posixpath.splitext(self._model_name))

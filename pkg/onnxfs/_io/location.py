@@ -10,10 +10,10 @@ from collections.abc import Callable
 from onnxfs._base.messages import nearest, quote
 from onnxfs.errors import ContainmentError, MissingDataError
 
-_ROOTED = re.compile(r"/|[^/]:|[A-Za-z][A-Za-z0-9+.-]+:/")
+_ROOTED = r"/|[^/]:|[A-Za-z][A-Za-z0-9+.-]+:/"
 """An absolute or UNC path, a drive letter, or a URL."""
 
-_INTERRUPTED_SAVE = re.compile(r"\.onnxfs-[0-9a-f]{8}-[0-9a-f]{12}\.[0-9]+\.data")
+_INTERRUPTED_SAVE = r"\.onnxfs-[0-9a-f]{8}-[0-9a-f]{12}\.[0-9]+\.data"
 """The data of a model whose save was interrupted: the one hidden name that is not refused."""
 
 _MOST_SUGGESTIONS = 10
@@ -47,12 +47,12 @@ def contain(location: str) -> str:
 
 def is_rooted(location: str) -> bool:
     may_be = ":" in location or location.startswith(("/", "\\"))
-    return may_be and bool(_ROOTED.match(tidy(location)) or _ROOTED.match(location))
+    return may_be and bool(re.match(_ROOTED, tidy(location)) or re.match(_ROOTED, location))
 
 
 def is_hidden(path: str) -> bool:
     """Whether a tidy path names a hidden file, or passes through a hidden folder."""
-    return "/." in f"/{path}" and not _INTERRUPTED_SAVE.fullmatch(path)
+    return "/." in f"/{path}" and not re.fullmatch(_INTERRUPTED_SAVE, path)
 
 
 class Suggestions:

@@ -9,7 +9,6 @@ from onnxfs._base.cancellation import checkpoint
 from onnxfs._base.lifetime import LiveSet
 from onnxfs._format.records import Record
 from onnxfs._io.directory import Directory
-from onnxfs._io.finder import Finder
 from onnxfs._io.location import contain
 from onnxfs._io.opener import Opener
 from onnxfs._io.place import Place
@@ -18,6 +17,7 @@ from onnxfs._io.tables import Table
 from onnxfs.errors import ContainmentError, Error, MissingDataError
 
 if TYPE_CHECKING:
+    from onnxfs._io.finder import Finder
     from onnxfs._io.remote.version_check import VersionCheck
 
 
@@ -53,14 +53,17 @@ class Files:
         self.versions: VersionCheck | None = None
         """There once a data file is remote."""
         self.by_location: dict[str, DataFile] = {}
-        self._finder = Finder(place, opener, table) if opener else None
+        self._opener = opener
+        self._where_to_look: tuple[Place, Table] | None = place, table
+        """Kept only until `attach`, since it may hold every file that the caller gave."""
+        self._finder: Finder | None = None
         self._closed = False
         self._users: LiveSet[Files] = LiveSet()
         self._users.add(self)
 
     def __getstate__(self) -> dict[str, Any]:
         # Sources pickle by reference. What finds them is not needed again.
-        return {**vars(self), "_finder": None, "_users": None}
+        return vars(self) | dict.fromkeys(("_opener", "_where_to_look", "_finder", "_users"))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _users=LiveSet())
@@ -83,8 +86,14 @@ class Files:
 
     async def attach(self, records: Sequence[Record], base: Directory | None) -> None:
         """Find the file of each external tensor. What is wrong with one is kept for its readers."""
-        finder = self._finder
-        assert finder
+        assert self._opener
+        assert self._where_to_look
+        (place, table), self._where_to_look = self._where_to_look, None
+        if not records:
+            return
+        from onnxfs._io.finder import Finder
+
+        finder = self._finder = Finder(place, self._opener, table)
         finder.begin(base, (record.location or "" for record in records))
         by_path: dict[str, DataFile] = {}
         for record in records:
@@ -152,6 +161,8 @@ class Files:
             source.close()
         if self._finder:
             self._finder.close()
+        if self._opener:
+            self._opener.close()
 
     def _state_of(self, record: Record) -> Source | Error:
         """The source that holds a tensor, not yet checked, or why there is none."""
