@@ -41,9 +41,18 @@ def _small_tensors(count: int, path: Path) -> None:
     onnx.save(model, path, save_as_external_data=True, location="model.onnx.data")
 
 
-def _files(count: int, path: Path) -> None:
-    model = _model(_weights(count, 16, 32), [])
-    onnx.save(model, path, save_as_external_data=True, all_tensors_to_one_file=False)
+def _mid_sized(path: Path) -> None:
+    rows = _random.integers(16, 256, 600)
+    values = (_random.standard_normal((count, 256), np.float32) for count in rows)
+    tensors = [numpy_helper.from_array(array, f"w{index}") for index, array in enumerate(values)]
+    onnx.save(_model(tensors, []), path)
+
+
+def _files(count: int, path: Path, columns: int = 32) -> None:
+    model = _model(_weights(count, 16, columns), [])
+    onnx.save(
+        model, path, save_as_external_data=True, all_tensors_to_one_file=False, size_threshold=0
+    )
 
 
 def _nodes(count: int, path: Path) -> None:
@@ -90,6 +99,8 @@ GENERATED: dict[str, Callable[[Path], None]] = {
     "1 kB": _tiny,
     "2,000 tensors": partial(_small_tensors, 2000),
     "20,000 tensors": partial(_small_tensors, 20_000),
+    "600 mid-sized": _mid_sized,
+    "3,000 files of 1 kB": partial(_files, 3000, columns=16),
     "500 files": partial(_files, 500),
     "5,000 files": partial(_files, 5000),
     "10,000 nodes": partial(_nodes, 10_000),
@@ -99,6 +110,9 @@ GENERATED: dict[str, Callable[[Path], None]] = {
     "4-bit": _four_bit,
     HUGE: _huge,
 }
+_ON_REQUEST = {"200,000 tensors": partial(_small_tensors, 200_000)}
+"""Too slow for the peers to be among the inputs of every job."""
+
 REAL = {f"{name}, {layout}": RealModel(name, layout) for name in REAL_MODELS for layout in LAYOUTS}
 
 
@@ -109,13 +123,13 @@ def path_of(name: str) -> Path:
     if not path.exists():
         shutil.rmtree(path.parent, ignore_errors=True)
         path.parent.mkdir(parents=True)
-        GENERATED[name](path)
+        (GENERATED | _ON_REQUEST)[name](path)
     return path
 
 
 def safetensors_of(name: str) -> Path | None:
     """The same weights in a safetensors file, for the inputs that it can stand for."""
-    if name not in REAL and not name.endswith(("tensors", "kB")):
+    if name not in (*REAL, "1 kB", "2,000 tensors", "20,000 tensors", "600 mid-sized"):
         return None
     path = _folder(name) / "model.safetensors"
     if not path.exists():

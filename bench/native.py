@@ -1,7 +1,7 @@
 """Native timings. Each sample is the first call on its input in a process of its own.
 
-A second call in one process would reuse pages that the first had faulted in, which flatters every
-contender and is not how a model gets loaded.
+Later calls in one process, as a notebook makes them, can reuse pages that the first faulted in.
+For "every tensor" their time follows a slash.
 """
 
 import asyncio
@@ -11,17 +11,19 @@ import pickle
 import re
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 
+import onnxfs
 from bench import inputs
 from bench.peers import peers
 from bench.report import Result, Row, median_of
@@ -35,15 +37,22 @@ _COMMANDS = {
     "save": ["convert", "{source}", "{output}/model.onnx"],
 }
 
+_REPEATS = 3
+_PUT_OFF = (
+    *("_format.typed", "_format.packing", "_format.external", "_format.signature"),
+    *("_format.shape_inputs", "_read.selection", "_base.threads"),
+)
 
 # Imports are not timed for any contender, so nor are those that onnxfs puts off until first use.
-for _module in ("_format.typed", "_read.selection", "_format.shape_inputs", "_base.threads"):
+for _module in _PUT_OFF:
     import_module(f"onnxfs.{_module}")
 
 
-def measure(job: str, name: str, samples: int) -> Row:
+def measure(job: str, name: str, samples: int, only: Container[str] | None = None) -> Row:
+    """`only` names the contenders to run, if not all of them."""
     case, warm_up = _case(name), _case("1 kB")
     names = [*_contenders(job, case), *(["CLI"] if job in _COMMANDS else [])]
+    names = [contender for contender in names if only is None or contender in only]
     timings: dict[str, list[Result | None]] = {contender: [] for contender in names}
     for _ in range(samples):
         for contender in names:
@@ -88,19 +97,26 @@ async def _sample(job: str, contender: str, warm_up: Case, case: Case) -> Result
         result = _contenders(job, on)[contender]()
         return await result if asyncio.iscoroutine(result) else result
 
+    async def timed() -> float:
+        started = perf_counter()
+        _freed_after_timing = await run(case)
+        return perf_counter() - started
+
     # Imports, and the pages that a fork has to copy, are not part of the job.
     for _ in range(2):
         with TemporaryDirectory() as warm_up.output:
             await run(warm_up)
     # A virtual machine hands idle memory back to its host, and whoever ran first would pay for it.
-    np.ones(min(3 * sum(Path(file).stat().st_size for file in case.files), 8 << 30), np.uint8)
+    size = sum(Path(file).stat().st_size for file in case.files)
+    np.ones(min(3 * size, 8 << 30), np.uint8)
     gc.freeze()  # Nor is a collection of all that the peers' imports left on the heap.
     Path("/proc/self/clear_refs").write_text("5")
     before = _resident("VmRSS")
-    started = perf_counter()
-    _kept = await run(case)
-    seconds = perf_counter() - started
-    return Result(seconds, _resident("VmHWM") - before)
+    seconds = await timed()
+    peak = _resident("VmHWM") - before
+    if job != "every tensor" or size > 1 << 30:
+        return Result(seconds, peak)
+    return Result(seconds, peak, median([await timed() for _ in range(_REPEATS)]))
 
 
 def _resident(key: str) -> int:
@@ -109,6 +125,25 @@ def _resident(key: str) -> int:
 
 def _command(job: str, case: Case) -> Result | None:
     arguments = [argument.format_map(vars(case)) for argument in _COMMANDS[job]]
+    return time_python("-m", "onnxfs", *arguments)
+
+
+def time_python(*arguments: str) -> Result | None:
+    """A whole process. None if it fails."""
+    command, environment = [sys.executable, *arguments], _with_bytecode()
     started = perf_counter()
-    done = subprocess.run([sys.executable, "-m", "onnxfs", *arguments], capture_output=True)  # noqa: PLW1510
+    done = subprocess.run(command, capture_output=True, env=environment, check=False)
     return None if done.returncode else Result(perf_counter() - started, None)
+
+
+@cache
+def _with_bytecode() -> dict[str, str]:
+    """An installed package comes compiled, and a checkout may not be."""
+    environment = os.environ | {
+        "PYTHONPYCACHEPREFIX": str(inputs.FOLDER / "bytecode"),
+        "PYTHONDONTWRITEBYTECODE": "",
+    }
+    package = str(Path(onnxfs.__file__).parent)
+    for arguments in (["-m", "compileall", "-q", package], ["-c", "import numpy, onnxfs._cli"]):
+        subprocess.run([sys.executable, *arguments], env=environment, check=True)
+    return environment

@@ -13,6 +13,8 @@ class Result(NamedTuple):
     seconds: float
     peak: int | None
     """Growth of resident memory natively, and of the WebAssembly heap in Pyodide."""
+    repeated: float | None = None
+    """Seconds for a later call in the same process, where that was timed."""
 
 
 class Row(NamedTuple):
@@ -27,7 +29,12 @@ def median_of(samples: list[Result | None]) -> Result | None:
     if len(results) < len(samples):
         return None
     peaks = [result.peak for result in results if result.peak is not None]
-    return Result(median(r.seconds for r in results), int(median(peaks)) if peaks else None)
+    later = [result.repeated for result in results if result.repeated is not None]
+    return Result(
+        median(result.seconds for result in results),
+        int(median(peaks)) if peaks else None,
+        median(later) if later else None,
+    )
 
 
 def line(cells: Iterable[str]) -> str:
@@ -52,16 +59,21 @@ def _cell(result: Result | None) -> str:
     if result is None:
         return "fails"
     megabytes = round((result.peak or 0) / 1e6)
-    return milliseconds(result.seconds) + (f" ({megabytes:,})" if megabytes >= 5 else "")
+    times = " / ".join(map(milliseconds, _times(result)))
+    return times + (f" ({megabytes:,})" if megabytes >= 5 else "")
+
+
+def _times(result: Result) -> list[float]:
+    return [result.seconds] if result.repeated is None else [result.seconds, result.repeated]
 
 
 def _lead(results: dict[str, Result | None]) -> str:
     """The best peer's time over ours."""
     # Beside onnx, "by hand" is only a download, with no arrays.
     others = (*_NOT_PEERS, "by hand") if "onnx" in results else _NOT_PEERS
-    peers = [r.seconds for name, r in results.items() if r and name not in others]
+    peers = [_times(r) for name, r in results.items() if r and name not in others]
     ours = next((results[name] for name in results if name in _OURS), None)
     if not (peers and ours):
         return ""
-    ratio = min(peers) / ours.seconds
-    return f"{ratio:,.0f}x" if ratio >= 10 else f"{ratio:.2g}x"
+    ratios = (min(theirs) / own for own, *theirs in zip(_times(ours), *peers, strict=True))
+    return " / ".join(f"{ratio:,.0f}x" if ratio >= 10 else f"{ratio:.2g}x" for ratio in ratios)
