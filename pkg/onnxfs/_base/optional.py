@@ -13,6 +13,9 @@ def require(module: str, purpose: str) -> Any:
     except ImportError as error:
         package = module.partition(".")[0]
         raise MissingPackageError(
-            f"{purpose} needs the {package} package: `pip install {package}`, "
-            f'or in Pyodide `await micropip.install("{package}")`.'
+            f"{purpose} needs the {package} package.",
+            remedy=f"Run `pip install {package}`, "
+            f'or in Pyodide `await micropip.install("{package}")`.',
+            cause="missing-package",
+            details={"package": package},
         ) from error

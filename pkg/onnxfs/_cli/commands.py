@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from onnxfs._base.messages import printable
 from onnxfs._cli.models import opened, select
+from onnxfs._cli.remedies import worded
 from onnxfs._cli.terminal import Bar, Exit, Report, table
 from onnxfs._display import wording
 
@@ -52,10 +53,10 @@ def info(arguments: Namespace, bar: Bar) -> Report:
 def verify(arguments: Namespace, bar: Bar) -> Report:
     with opened(arguments, bar) as model:
         problems = model.verify()
-    data = [{"error": type(problem).__name__, "message": str(problem)} for problem in problems]
+    data = [{"error": type(problem).__name__, "message": worded(problem)} for problem in problems]
     if not problems:
         return Report(data, [f"No problems in {wording.counted(len(model.tensors), 'tensor')}."])
-    lines = [printable(str(problem)) for problem in problems]
+    lines = [printable(worded(problem)) for problem in problems]
     return Report(data, [*lines, f"{wording.counted(len(problems), 'problem')}."], Exit.BAD_MODEL)
 
 

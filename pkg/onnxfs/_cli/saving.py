@@ -8,7 +8,7 @@ from typing import Any
 import onnxfs
 from onnxfs._base import dtypes
 from onnxfs._cli.models import opened, opening, written
-from onnxfs._cli.terminal import Bar, Report, UsageError, as_usage
+from onnxfs._cli.terminal import Bar, Report, as_usage
 
 _LAYOUT_OPTIONS = (
     "embed",
@@ -28,14 +28,8 @@ def convert(arguments: Namespace, bar: Bar) -> Report:
 def extract(arguments: Namespace, bar: Bar) -> Report:
     inputs = None if arguments.inputs is None else dict(map(_typed_input, arguments.inputs))
     with opened(arguments, bar) as model:
-        try:
-            with as_usage():
-                part = model.extract(outputs=arguments.outputs, inputs=inputs)
-        except UsageError as error:
-            problem, example, _ = str(error).partition("as in inputs=")
-            raise UsageError(
-                f"{problem}as in --inputs NAME=float32." if example else problem
-            ) from None
+        with as_usage():
+            part = model.extract(outputs=arguments.outputs, inputs=inputs)
         with part:
             return _save(part, arguments, {})
 

@@ -55,7 +55,9 @@ class Declarations:
         for name in map(quote, self.untyped(names)):
             raise FeedError(
                 f"{name} needs a type to be an input. The model declares none, and onnx is not "
-                f"installed or cannot infer it. Give it, as in inputs={{{name}: 'float32'}}."
+                f"installed or cannot infer it.",
+                remedy=f"Give it, as in inputs={{{name}: 'float32'}}.",
+                cause="untyped-input",
             )
 
     def fields(self, tag: int, names: Iterable[str]) -> list[bytes]:

@@ -128,8 +128,8 @@ class Finder:
         tables = self._files, self._siblings, self._mounted
         if not any(tables):
             raise MissingDataError(
-                "a model given as bytes, a descriptor or a Blob has no directory. "
-                "Say where its data is with base= or files=.",
+                "a model given as bytes, a descriptor or a Blob has no directory.",
+                remedy="Say where its data is with base= or files=.",
                 filename=path,
             )
         raise self._suggestions.missing(

@@ -40,8 +40,10 @@ def contain(location: str) -> str:
     else:
         return path
     raise ContainmentError(
-        f"the location {problem}. External data must be a plain file in the model's directory. "
-        "If you trust the model, supply the file yourself: files={location: <the file>}."
+        f"the location {problem}. External data must be a plain file in the model's directory.",
+        remedy="If you trust the model, supply the file yourself: files={location: <the file>}.",
+        cause="outside-directory",
+        details={"file": location},
     )
 
 
@@ -67,16 +69,13 @@ class Suggestions:
         """The error for a file that is not in `place`, with the likeliest of the `names` there."""
         self._made += 1
         others = names() if self._made <= _MOST_SUGGESTIONS else []
+        description = f"the data file is not in {place}."
         if near := nearest(path, [n for n in others if n != path and not n.endswith(".onnx")]):
-            remedy = (
-                f"Did you mean {quote(near)}? If so, rename it, "
-                f"or pass files={{{quote(path)}: <that file>}}."
-            )
+            description += f" Did you mean {quote(near)}?"
+            remedy = f"If so, rename it, or pass files={{{quote(path)}: <that file>}}."
         else:
             remedy = "Put it beside the model, or say where it is with base= or files=."
-        return MissingDataError(
-            f"the data file is not in {place}. {remedy}", filename=filename or path
-        )
+        return MissingDataError(description, remedy=remedy, filename=filename or path)
 
 
 def list_folder(path: str) -> list[str]:

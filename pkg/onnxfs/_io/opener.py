@@ -115,7 +115,8 @@ class Opener:
         except MissingDataError as error:
             if not paths.models_among(files):
                 raise
-            raise MissingDataError(f"{error} Nor is it in files=. {paths.listing(files)}") from None
+            remedy = f"{error.remedy} Nor is it in files=. {paths.listing(files)}"
+            raise error.reworded(remedy=remedy.lstrip()) from None
 
     async def _model_in(self, table: Table, name: str) -> Place:
         place = await self.file(table[name], name)

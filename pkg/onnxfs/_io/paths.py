@@ -14,6 +14,7 @@ _PASTED_WITH = " \t\r\n\"'`<>\u00a0\u200b\u2018\u2019\u201c\u201d\u202a\u202c\uf
 
 _SHELL_ESCAPE = re.compile(r"\\(\W)")
 _BEFORE_PATH = re.compile(r"(?i)^file:(//(localhost)?(?=/))?(/+(?=[a-z]:))?")
+_WEB_ADDRESS = re.compile(r"(?i)(https?:?|localhost(:\d+)?|[\w-]+(\.[\w-]+)+(:\d+)?)/")
 _MOST_LISTED = 10
 
 
@@ -33,6 +34,11 @@ def as_meant(name: str) -> str:
 def to_write(name: str) -> str:
     """The path that `open` would take this name for, whether or not it exists yet."""
     return from_file_url(trim(name)) if is_file_url(name) else as_meant(name)
+
+
+def lacks_scheme(name: str) -> bool:
+    """Whether a name starts with a host, or a mistyped `https://`, and not with a folder."""
+    return bool(_WEB_ADDRESS.match(name)) and not os.path.isdir(name.partition("/")[0])
 
 
 def is_file_url(name: str) -> bool:

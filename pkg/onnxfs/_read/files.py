@@ -184,7 +184,7 @@ async def _find(finder: Finder, location: str, by_path: dict[str, DataFile]) -> 
             by_path[path] = DataFile(path, await finder.open(path))
     except Error as error:
         # A copy has no traceback, whose frames would keep every file open.
-        return by_path.setdefault(path, DataFile(path, error.reworded(str(error))))
+        return by_path.setdefault(path, DataFile(path, error.reworded()))
     return by_path[path]
 
 
@@ -193,4 +193,8 @@ def _why_absent(location: str) -> Error:
         contain(location)
     except ContainmentError as error:
         return error
-    return MissingDataError("the data file is not among the model's files.")
+    return MissingDataError(
+        "the data file is not among the model's files.",
+        cause="missing-data",
+        details={"file": location},
+    )

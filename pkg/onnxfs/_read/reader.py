@@ -57,7 +57,7 @@ class Reader:
                 source = await self._pin(file, first)
                 await _refuse_placeholder(file, source)
             except Error as error:
-                self._unusable[file] = error.reworded(str(error))
+                self._unusable[file] = error.reworded()
         if file in self._unusable:
             raise records[0].blame(self._unusable[file])
         for record in records:
@@ -85,7 +85,7 @@ class Reader:
         files, source = self._files, file.state
         try:
             if isinstance(source, Error):
-                raise source.reworded(str(source))
+                raise source.reworded()
             if files.versions and (remote := source.remote) and not remote.pinned:
                 self._streaming.add(source)
                 await files.versions.pin(remote, file.needed, first or (0, 1))
@@ -96,9 +96,9 @@ class Reader:
                 return await self._pin(file, first)
             if files.model.remote:
                 await files.model.confirm()  # A new version of the model would explain it.
-            if isinstance(source, Error):
-                raise
-            raise error.reworded(f"{error} {_ELSEWHERE}") from None
+            remedy = error.remedy if isinstance(source, Error) else _ELSEWHERE
+            details = error.details | {"file": file.path}
+            raise error.reworded(remedy=remedy, cause="missing-data", details=details) from None
         return source
 
     async def _is_its_version(self, record: Record, file: DataFile, source: Source) -> bool:
@@ -159,5 +159,7 @@ def _another_version(source: Source) -> SourceChangedError:
 def _past_the_end(record: Record, source: Source) -> FormatError:
     return FormatError(
         f"it ends at byte {record.offset + record.nbytes:,}, but {quote(source.label)} has only "
-        f"{source.size:,}. The file is truncated, or belongs to another version of the model."
+        f"{source.size:,}. The file is truncated, or belongs to another version of the model.",
+        cause="short-data",
+        details={"file": source.label},
     )

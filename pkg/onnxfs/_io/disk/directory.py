@@ -103,8 +103,9 @@ class DiskDirectory(Directory):
             if real.startswith(root):
                 return root, real[len(root) :].split(os.sep)
         raise ContainmentError(
-            "a symbolic link leads out of the model's directory. "
-            "Copy the file in, or name it yourself with files=."
+            "a symbolic link leads out of the model's directory.",
+            remedy="Copy the file in, or name it yourself with files=.",
+            cause="outside-directory",
         )
 
     def _refuse_hidden_target(self, path: str, root: str, parts: list[str]) -> None:
@@ -115,8 +116,9 @@ class DiskDirectory(Directory):
         folder = os.path.join(root, parts[0], "")
         if not (self._model and os.path.realpath(self._model_path).startswith(folder)):
             raise ContainmentError(
-                "a symbolic link leads to a hidden file, where secrets are often kept. "
-                "If you trust the model, name the file yourself with files=."
+                "a symbolic link leads to a hidden file, where secrets are often kept.",
+                remedy="If you trust the model, name the file yourself with files=.",
+                cause="outside-directory",
             )
 
     def _open_regular(self, root: str, parts: list[str], mode: int) -> tuple[int, os.stat_result]:

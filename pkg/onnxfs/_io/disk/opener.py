@@ -6,6 +6,7 @@ import errno
 import io
 import os
 import stat
+from functools import partial
 from typing import Any
 
 from onnxfs._base import platform
@@ -118,17 +119,28 @@ def _is_a_directory(name: str, path: str) -> FormatError:
 def _cannot_open(name: str, error: OSError | ValueError) -> Error:
     if isinstance(error, OSError) and error.errno not in (*ABSENT, errno.EINVAL):
         return refused(paths.shown(name), error)
-    return MissingDataError(_why_missing(name, error), filename=without_secrets(name))
-
-
-def _why_missing(name: str, error: OSError | ValueError) -> str:
+    missing = partial(MissingDataError, filename=without_secrets(name))
     if not isinstance(error, (FileNotFoundError, NotADirectoryError)):
         reason = error.strerror if isinstance(error, OSError) else "it is not a valid path"
-        return f"{paths.shown(name)} cannot be opened ({reason})."
+        return missing(f"{paths.shown(name)} cannot be opened ({reason}).")
+    description = f"There is no file {paths.shown(name)}."
     folder, own_name = os.path.split(os.path.expanduser(name))
     if near := nearest(own_name, paths.models_among(list_folder(folder or "."))):
-        return f"There is no file {paths.shown(name)}. Did you mean {quote(near)}?"
-    remedy = "Check the path. A URL starts with https:// or hf://."
+        return missing(f"{description} Did you mean {quote(near)}?", cause="not-found")
+    if paths.lacks_scheme(name):
+        return missing(description, remedy="A URL starts with https://.", cause="no-scheme")
+    return missing(description, remedy=_where_to_look(name), cause="not-found")
+
+
+def _where_to_look(name: str) -> str:
+    if name.startswith("//"):
+        return "That is a path on another host. A local one is written file:///folder/model.onnx."
+    remedy = "Check the path."
+    if not os.path.isabs(name):
+        remedy += " A URL starts with https:// or hf://."
     if platform.IN_EMSCRIPTEN:
-        remedy += " For a name relative to the page, pass file_system=False."
-    return f"There is no file {paths.shown(name)}. {remedy}"
+        remedy += (
+            " Pyodide has a file system of its own: to open a file of this computer, pass its File."
+            " For a name relative to the page, pass file_system=False."
+        )
+    return remedy

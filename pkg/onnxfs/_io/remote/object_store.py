@@ -7,10 +7,11 @@ import re
 from time import perf_counter
 from typing import Any, NamedTuple
 
+from onnxfs._base import platform
 from onnxfs._base.cancellation import checkpoint
 from onnxfs._base.limits import KIB, MIB
 from onnxfs._base.locks import cached_property
-from onnxfs._base.messages import changed, quote, without_secrets
+from onnxfs._base.messages import changed, nearest, quote, without_secrets
 from onnxfs._base.meter import Meter
 from onnxfs._base.optional import require
 from onnxfs._base.ranges import Piece, cut, extent, runs
@@ -23,12 +24,14 @@ from onnxfs.errors import (
     ContainmentError,
     Error,
     MissingDataError,
+    MissingPackageError,
     TransportError,
     UnsupportedError,
 )
 
 _STEP = 8 * MIB
 _VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "LastModified", "updated", "created", "CRC")
+_DRIVERS = {"s3": "s3fs", "gs": "gcsfs", "gcs": "gcsfs", "az": "adlfs", "abfs": "adlfs"}
 _OUTAGE = re.compile(r"Connect(ion|or)Error|Timeout")
 """Each store's client has errors of its own, which have only their names in common."""
 
@@ -124,15 +127,34 @@ class StoreSource(Origin):
 
     @cached_property
     def _store(self) -> tuple[Any, str]:
-        fsspec = require("fsspec", f"Opening {quote(self.label)}")
         try:
+            fsspec = require("fsspec", f"Opening {quote(self.label)}")
             store, path = fsspec.url_to_fs(self._url)
         except (ImportError, ValueError) as error:
-            reason = str(error).replace(self._url, self.label)
-            raise UnsupportedError(f"{quote(self.label)} cannot be opened: {reason}") from None
+            raise self._no_driver(error) from None
         except Exception as error:  # An archive is opened here, and a server logged in to.
             raise self._translate(error) from None
         return store, path
+
+    def _no_driver(self, error: Exception) -> Error:
+        scheme, subject = self.label.partition("://")[0], f"{quote(self.label)} cannot be opened"
+        if meant := nearest(scheme.lower(), ("https", "http")):
+            return UnsupportedError(
+                f"{subject}: there is no such scheme.",
+                remedy=f"Did you mean {meant}://?",
+                cause="unknown-scheme",
+            )
+        if package := isinstance(error, ImportError) and _DRIVERS.get(scheme):
+            install = "" if platform.IN_EMSCRIPTEN else f"Run `pip install {package}`. "
+            return MissingPackageError(
+                f"{subject} without the fsspec and {package} packages.",
+                remedy=f"{install}A public or presigned https:// link needs neither.",
+                cause="missing-package",
+                details={"package": package},
+            )
+        if isinstance(error, MissingPackageError):
+            return error
+        return UnsupportedError(f"{subject}: {str(error).replace(self._url, self.label)}")
 
     async def _read_run(self, run: list[Piece]) -> None:
         start, stop = extent(run)
@@ -164,8 +186,10 @@ class StoreSource(Origin):
             )
         if self.pinned:
             return changed(self.label)
-        message = f"{quote(self.label)} was not found. Check the URL."
-        return MissingDataError(message, filename=self.label)
+        message = f"{quote(self.label)} was not found."
+        return MissingDataError(
+            message, remedy="Check the URL.", cause="not-found", filename=self.label
+        )
 
 
 def _restore(guard: PickleGuard, url: str, meter: Meter) -> StoreSource:

@@ -144,9 +144,12 @@ class Visit:
 
 
 def not_held(error: TransportError) -> TransportError:
+    advice = "While the host is up, onnxfs.prefetch keeps all of a model."
     return TransportError(
-        f"This part of the model is not in the cache, and {error} "
-        "While the host is up, onnxfs.prefetch keeps all of a model."
+        f"This part of the model is not in the cache, and {error.description}",
+        remedy=f"{error.remedy} {advice}".lstrip(),
+        cause=error.cause,
+        details=error.details,
     )
 
 

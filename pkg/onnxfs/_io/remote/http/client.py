@@ -46,7 +46,9 @@ class RetryPolicy:
     def is_last_attempt(self) -> bool:
         return self._failures == self.ATTEMPTS - 1
 
-    async def after(self, failure: str, *, delay: float | None = None, cost: int = 1) -> None:
+    async def after(
+        self, failure: str | TransportError, *, delay: float | None = None, cost: int = 1
+    ) -> None:
         """Wait before the next attempt, or give up with `failure`."""
         backoff = self.FIRST_WAIT * 2**self._failures
         delay = backoff if delay is None else max(delay, backoff)
@@ -55,7 +57,7 @@ class RetryPolicy:
         if self._waited > self.LONGEST_WAIT:
             raise TransportError(f"{failure} It asks for a wait of {delay:.0f} s: try again then.")
         if self._failures >= self.ATTEMPTS:
-            raise TransportError(failure) from None
+            raise (TransportError(failure) if isinstance(failure, str) else failure) from None
         await sleep(delay)
 
     async def after_rate_limit(self, failure: str, delay: float | None) -> None:
@@ -68,7 +70,7 @@ class RetryPolicy:
     async def after_silence(self, label: str, error: NoReplyError) -> None:
         # A stall has already been waited out, so it gets only one more try.
         cost = self.ATTEMPTS if error.is_final else 3 if error.stalled else 1
-        await self.after(f"{label} failed: {error}", cost=cost)
+        await self.after(error.of(label), cost=cost)
 
 
 class Client:

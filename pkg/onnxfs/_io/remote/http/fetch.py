@@ -32,7 +32,10 @@ _DOWNLOAD_TIMEOUT_FACTOR = 20
 
 _NO_REPLY = (
     "the browser got no reply that it may read. If the host is up, it does not allow this page "
-    "(CORS): it must send Access-Control-Allow-Origin, and allow any headers you pass. "
+    "(CORS)."
+)
+_CORS_REMEDY = (
+    "It must send Access-Control-Allow-Origin, and allow any headers you pass. "
     "A content security policy on the page must list the host in connect-src."
 )
 
@@ -138,7 +141,7 @@ def _no_reply(*, stalled: bool) -> NoReplyError:
         return NoReplyError.stall()
     if host.runtime() == "node":
         return NoReplyError("no connection could be made.")
-    return NoReplyError(_NO_REPLY, is_opaque=True)
+    return NoReplyError(_NO_REPLY, remedy=_CORS_REMEDY, is_opaque=True)
 
 
 def _get_blocking(url: str, headers: Mapping[str, str]) -> Reply:

@@ -29,25 +29,39 @@ _SHORTEST_FRAGMENT = 5
 _LONGEST_FRAGMENT = 8
 
 
-async def refusal(reply: Reply, address: Address, secrets: Iterable[str]) -> Error:
+async def refusal(reply: Reply, address: Address, secrets: list[str]) -> Error:
     """The error for a status that asking again will not change. `secrets` are never shown."""
     status, label = reply.status, quote(str(address))
     text = reply.header("x-error-message") or reason_in(await _start_of_body(reply))
     reason = f" The host says: {quote(without_secrets(text, secrets))}." if text else ""
+    details = {"status": status, "is_on_hub": address.is_on_hub}
     if status in (404, 410):
-        message = f"{label} was not found (HTTP {status}).{reason} Check the URL."
-        return MissingDataError(message, filename=str(address))
+        return MissingDataError(
+            f"{label} was not found (HTTP {status}).{reason}",
+            remedy="Check the URL.",
+            cause="not-found",
+            details=details,
+            filename=str(address),
+        )
+    has_login = any(secret.lower().startswith(("bearer ", "basic ")) for secret in secrets)
+    cause = {401: "login-refused" if has_login else "login-needed", 403: "forbidden"}.get(status)
     token = 'pass headers={"Authorization": "Bearer ..."}'
     if address.is_on_hub:
         token = f"set HF_TOKEN, run `hf auth login` or {token}, and check the repository's name"
     remedy = {
-        401: f"It needs a login: {token}.",
-        403: (
+        None: "Check the URL.",
+        "login-needed": f"It needs a login: {token}.",
+        "login-refused": (
+            "The token or login that was sent is refused. Check that it is whole, has not expired "
+            f"and may read this file. To give another, {token}."
+        ),
+        "forbidden": (
             "Access is refused. If the link is signed, get a fresh one, and give the signature "
             f"for data files in base=. If the model is gated, accept its terms and {token}."
         ),
-    }.get(status, "Check the URL.")
-    return TransportError(f"{label} gave HTTP {status}.{reason} {remedy}")
+    }[cause]
+    description = f"{label} gave HTTP {status}.{reason}"
+    return TransportError(description, remedy=remedy, cause=cause, details=details)
 
 
 def reason_in(body: str) -> str:

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from onnxfs._base.ranges import Piece
 from onnxfs._base.settings import positive_setting
+from onnxfs.errors import TransportError
 
 
 def stall_timeout() -> float:
@@ -18,9 +19,16 @@ class NoReplyError(Exception):
     """No reply came, or not all of it. The message never holds a URL, which might be signed."""
 
     def __init__(
-        self, reason: str, *, stalled: bool = False, is_final: bool = False, is_opaque: bool = False
+        self,
+        reason: str,
+        *,
+        remedy: str = "",
+        stalled: bool = False,
+        is_final: bool = False,
+        is_opaque: bool = False,
     ) -> None:
         super().__init__(reason)
+        self.remedy = remedy
         self.stalled = stalled
         self.is_final = is_final
         """Whether a setting is at fault, so that trying again is of no use."""
@@ -29,8 +37,13 @@ class NoReplyError(Exception):
 
     @classmethod
     def stall(cls) -> NoReplyError:
-        reason = f"it timed out after {stall_timeout():g} s of silence. ONNXFS_TIMEOUT sets that."
-        return cls(reason, stalled=True)
+        reason = f"it timed out after {stall_timeout():g} s of silence."
+        return cls(reason, remedy="ONNXFS_TIMEOUT sets that.", stalled=True)
+
+    def of(self, label: str, kind: type[TransportError] = TransportError) -> TransportError:
+        """The error to raise for a file, once trying has ended."""
+        cause = "timeout" if self.stalled else "unreachable"
+        return kind(f"{label} failed: {self}", remedy=self.remedy, cause=cause)
 
 
 class Reply(Protocol):
