@@ -96,7 +96,11 @@ def is_ir(value: object) -> TypeGuard[onnx_ir.Model]:
 async def _lack_of(cache: Cache, manifest: Manifest, *, lazy: bool) -> Lack:
     from onnxfs._open.coverage import lack_of
 
-    return await lack_of(cache, manifest, lazy=lazy)
+    if not lazy:
+        return await lack_of(cache, manifest)
+    from onnxfs._runtime.lazy.tables import table_records
+
+    return await lack_of(cache, manifest, table_records)
 
 
 def is_proto(value: object) -> bool:

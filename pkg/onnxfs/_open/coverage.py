@@ -5,6 +5,8 @@ Bytes do not tell, since padding is never fetched. So it looks at the tensors.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from onnxfs._base.limits import KIB
 from onnxfs._base.memory import allocate
 from onnxfs._format.catalog import Catalog
@@ -18,20 +20,22 @@ from onnxfs.errors import Error
 _FEED = 64 * KIB
 
 
-async def lack_of(cache: Cache, manifest: Manifest, *, lazy: bool = False) -> Lack:
-    """A file that is not a model counts as all structure. `lazy` leaves look-up tables out."""
+async def lack_of(
+    cache: Cache, manifest: Manifest, unneeded: Callable[[Catalog], set[Record]] | None = None
+) -> Lack:
+    """A file that is not a model counts as all structure."""
     model, size = await cache.look_at(manifest.model.group), manifest.model.size
     try:
         if (catalog := await _scan(model, size)) is None:
             return Lack(structure=True)
         records = [entry.record for entry in catalog.bulky_entries]
-        tables = _lazy_tables(catalog) if lazy else set()
+        left_out = unneeded(catalog) if unneeded else set()
     except Error:
         return Lack(structure=bool(model.lacking(0, size)))
     data = {file.path: await cache.look_at(file.group) for file in manifest.files[1:]}
 
     def is_lacking(record: Record) -> bool:
-        if record.fault or record in tables:
+        if record.fault or record in left_out:
             return False
         if record.location is None:
             return any(model.lacking(*span) for span in record.spans)
@@ -41,13 +45,6 @@ async def lack_of(cache: Cache, manifest: Manifest, *, lazy: bool = False) -> La
     initializers = set(catalog.initializers.values())
     others = set(records) - initializers
     return Lack(False, sum(map(is_lacking, initializers)), sum(map(is_lacking, others)))
-
-
-def _lazy_tables(catalog: Catalog) -> set[Record]:
-    from onnxfs._runtime.lazy.lookups import Graph
-    from onnxfs._runtime.lazy.tables import find_tables
-
-    return {part for table in find_tables(catalog, Graph(catalog.outline)) for part in table.parts}
 
 
 async def _scan(file: CachedFile, size: int) -> Catalog | None:

@@ -28,7 +28,7 @@ from onnxfs._format.wire import (
     encode_field,
     tag_of,
 )
-from onnxfs._runtime.lazy.lookups import ATTRIBUTE, Graph, Node
+from onnxfs._runtime.lazy.lookups import LookupGraph, Node
 from onnxfs._runtime.lazy.tables import Table
 
 _NAME = tag_of(1)
@@ -47,7 +47,7 @@ def positions_name(table: Table, gather: int) -> str:
     return f"onnxfs.positions:{gather}:{table.lookup.table}"
 
 
-def rewrite_lookups(catalog: Catalog, graph: Graph, tables: list[Table]) -> Rewritten:
+def rewrite_lookups(catalog: Catalog, graph: LookupGraph, tables: list[Table]) -> Rewritten:
     replaced: dict[Field, list[Chunk]] = {}
     inputs: list[ValueInfo] = []
     for table in tables:
@@ -89,7 +89,7 @@ def _tensor(name: str, type_: DataType, shape: tuple[int | str | None, ...] | No
 
 
 def _encode_node(
-    graph: Graph, node: Node, names: Mapping[str, str], *, only_first_input: bool = False
+    graph: LookupGraph, node: Node, names: Mapping[str, str], *, only_first_input: bool = False
 ) -> bytes:
     inputs = [names.get(name, name) for name in node.inputs]
     if only_first_input:
@@ -102,7 +102,7 @@ def _encode_node(
         (NodeTag.DOMAIN, domain),
     ]
     fields = [encode_field(tag, value.encode()) for tag, value in texts]
-    fields += [encode_field(ATTRIBUTE, graph.bytes_of(field)) for field in node.attributes]
+    fields += [encode_field(NodeTag.ATTRIBUTE, graph.bytes_of(field)) for field in node.attributes]
     return encode_field(GraphTag.NODE, b"".join(fields))
 
 

@@ -14,7 +14,7 @@ from onnxfs._format.catalog import Catalog
 from onnxfs._read.files import Files
 from onnxfs._runtime.failures import engine_error
 from onnxfs._runtime.lazy.edits import Rewritten, positions_name, rewrite_lookups, rows_name
-from onnxfs._runtime.lazy.lookups import Graph
+from onnxfs._runtime.lazy.lookups import LookupGraph
 from onnxfs._runtime.lazy.rows import Rows
 from onnxfs._runtime.lazy.tables import Ids, Table, find_tables
 
@@ -23,7 +23,7 @@ def table_inputs(catalog: Catalog, files: Files) -> TableInputs | None:
     """None if the model has no table that can stay unread."""
     if any(source.is_in_memory for source in files.open_sources):
         return None
-    graph = Graph(catalog.outline)
+    graph = LookupGraph(catalog.outline)
     if not (tables := find_tables(catalog, graph)):
         return None
     return TableInputs(files, tables, rewrite_lookups(catalog, graph, tables))

@@ -10,13 +10,12 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from onnxfs._base.limits import MAX_MESSAGES
+from onnxfs._format.nodes import attribute_name, decode_node
 from onnxfs._format.outline import Outline
-from onnxfs._format.schema import GraphTag, NodeTag
-from onnxfs._format.wire import SPAN, VALUE, VARINT, Field, fields_of, signed, tag_of, text
+from onnxfs._format.schema import AttributeTag, GraphTag
+from onnxfs._format.wire import SPAN, VALUE, Field, signed
 
-ATTRIBUTE = tag_of(5)
-_ATTRIBUTE_NAME, _ATTRIBUTE_INTEGER = tag_of(1), tag_of(3, VARINT)
-_NODE = dict.fromkeys((NodeTag.INPUT, NodeTag.OUTPUT, NodeTag.OP_TYPE, NodeTag.DOMAIN), VALUE)
+_INTEGER = {AttributeTag.INTEGER: VALUE}
 
 _GATHERS = ("Gather", "com.microsoft.GatherBlockQuantized")
 _ROW_BY_ROW = ("Cast", "DequantizeLinear", "com.microsoft.DequantizeLinear")
@@ -51,7 +50,7 @@ class Lookup(NamedTuple):
     gathers: list[Gather]
 
 
-class Graph:
+class LookupGraph:
     """The main graph's nodes, and which of them use each value."""
 
     def __init__(self, outline: Outline) -> None:
@@ -82,11 +81,10 @@ class Graph:
         )
 
     def integer(self, node: Node, attribute: str, default: int) -> int:
-        wanted = {_ATTRIBUTE_NAME: VALUE, _ATTRIBUTE_INTEGER: VALUE}
         for field in node.attributes:
-            values = {found[0]: found[4] for found in fields_of(self.bytes_of(field), wanted)}
-            if values.get(_ATTRIBUTE_NAME) == attribute.encode():
-                return signed(values.get(_ATTRIBUTE_INTEGER, 0), 64)
+            if attribute_name(self._outline, field) == attribute:
+                values = self._outline.merged([field], _INTEGER)
+                return signed(values[-1][4], 64) if values else 0
         return default
 
     def bytes_of(self, field: Field) -> bytes:
@@ -94,16 +92,9 @@ class Graph:
         return b"".join(p for p in self._outline.parts(*field[2:4]) if isinstance(p, bytes))
 
     def _add(self, field: Field) -> None:
-        values = defaultdict(list)
-        attributes = []
-        for found in self._outline.merged([field], _NODE | {ATTRIBUTE: SPAN}, MAX_MESSAGES):
-            if found[0] == ATTRIBUTE:
-                attributes.append(found)
-            else:
-                values[found[0]].append(text(found[4]))
-        domain = [name for name in values[NodeTag.DOMAIN][-1:] if name not in ("", "ai.onnx")]
-        operator = ".".join([*domain, *values[NodeTag.OP_TYPE][-1:]])
-        node = Node(field, operator, values[NodeTag.INPUT], values[NodeTag.OUTPUT], attributes)
+        op_type, domain, _, _, inputs, outputs, attributes = decode_node(self._outline, field)
+        operator = op_type if domain in ("", "ai.onnx") else f"{domain}.{op_type}"
+        node = Node(field, operator, inputs, outputs, attributes)
         self._nodes.append(node)
         self._producers |= dict.fromkeys(node.outputs, node)
         for name in node.inputs:

@@ -7,7 +7,7 @@ from onnxfs._format.records import parse_tensor
 from onnxfs._format.scanner import Hole, Scanner
 from onnxfs._format.schema import GraphTag
 from onnxfs._format.wire import SPAN
-from onnxfs._runtime.lazy.lookups import Graph
+from onnxfs._runtime.lazy.lookups import LookupGraph
 from onnxfs._runtime.lazy.tables import SMALLEST_TABLE
 from onnxfs.errors import Error
 
@@ -25,7 +25,7 @@ class TableSpotter:
         try:
             if self._names is None:
                 self._names = set()
-                self._names = _table_names(Graph(outline))
+                self._names = _table_names(LookupGraph(outline))
             fields = outline.graph_fields(GraphTag.INITIALIZER, SPAN, MAX_TENSORS)
             tag, head, body, *_ = next(f for f in reversed(fields) if f[1] < hole.start)
             # Only up to the payload, since what follows it has not been fetched.
@@ -37,7 +37,7 @@ class TableSpotter:
         return is_table
 
 
-def _table_names(graph: Graph) -> set[str]:
+def _table_names(graph: LookupGraph) -> set[str]:
     lookups = graph.lookups()
     scales = (name for found in lookups for name in found.gathers[0].node.inputs[2:])
     return {*(found.table for found in lookups), *filter(None, scales)}

@@ -13,7 +13,7 @@ from onnxfs._format.records import Record
 from onnxfs._format.schema import GraphTag
 from onnxfs._format.signature import ValueInfo
 from onnxfs._format.wire import VALUE
-from onnxfs._runtime.lazy.lookups import Gather, Graph, Lookup, Node
+from onnxfs._runtime.lazy.lookups import Gather, Lookup, LookupGraph, Node
 from onnxfs.errors import Error
 
 SMALLEST_TABLE = MIB
@@ -50,7 +50,7 @@ class Table(NamedTuple):
     ids: list[Ids]
 
 
-def find_tables(catalog: Catalog, graph: Graph) -> list[Table]:
+def find_tables(catalog: Catalog, graph: LookupGraph) -> list[Table]:
     inputs = {value.name: value for value in signature.inputs(catalog)}
     outputs = {value.name for value in signature.outputs(catalog)}
     repeated = {group[0].record.name for group in catalog.duplicates(bulky_only=True)}
@@ -65,6 +65,13 @@ def find_tables(catalog: Catalog, graph: Graph) -> list[Table]:
     return tables
 
 
+def table_records(catalog: Catalog) -> set[Record]:
+    """The tensors that a lazy session leaves unread."""
+    return {
+        part for table in find_tables(catalog, LookupGraph(catalog.outline)) for part in table.parts
+    }
+
+
 def _overridable(catalog: Catalog) -> set[str]:
     """What a run may be fed. Before IR 4, every initializer had to be listed as an input."""
     if signature.ir_version(catalog.outline) < 4:
@@ -73,7 +80,7 @@ def _overridable(catalog: Catalog) -> set[str]:
     return {signature.name_of(field[4]) for field in declared}
 
 
-def _parts(catalog: Catalog, graph: Graph, lookup: Lookup) -> list[Record]:
+def _parts(catalog: Catalog, graph: LookupGraph, lookup: Lookup) -> list[Record]:
     """Empty if the look-up needs its whole table."""
     table = catalog.initializers.get(lookup.table)
     if table is None or table.nbytes < SMALLEST_TABLE or len(table.shape) < 2:
@@ -100,7 +107,7 @@ def _parts(catalog: Catalog, graph: Graph, lookup: Lookup) -> list[Record]:
 
 
 def _parameters_by_row(
-    catalog: Catalog, graph: Graph, node: Node, table: Record
+    catalog: Catalog, graph: LookupGraph, node: Node, table: Record
 ) -> list[str] | None:
     """The scales and zero points that vary by row. None if they cannot be cut into rows."""
     is_along_rows = graph.integer(node, "axis", 1) in (0, -len(table.shape))
@@ -129,7 +136,7 @@ def _has_rows(record: Record, count: int) -> bool:
     return is_whole_bytes and not record.type.name.startswith(_NOT_FEEDABLE)
 
 
-def _ids(graph: Graph, gather: Gather, value: ValueInfo | None) -> Ids | None:
+def _ids(graph: LookupGraph, gather: Gather, value: ValueInfo | None) -> Ids | None:
     if value is None or not value.type.startswith("tensor") or value.dtype == "string":
         return None
     steps = (node for node in gather.steps if node.operator == "Cast")
