@@ -213,11 +213,11 @@ async def _save(
     policy: Policy,
     replace: Mapping[str, Any] | None,
 ) -> T:
-    lenders: set[Files] = set()
+    other_models: set[Files] = set()
 
     async def save_opened(model: Model) -> T:
         values = {model._record(key): new for key, new in (replace or {}).items()}
-        return await save_model(model._catalog, model._files, output, policy, values, lenders)
+        return await save_model(model._catalog, model._files, output, policy, values, other_models)
 
     if isinstance(given, Model):
         if any(opening):
@@ -230,7 +230,7 @@ async def _save(
         if is_ir(given):
             from onnxfs._interop.ir_import import being_saved
 
-            lenders = scopes.enter_context(being_saved(given))
+            other_models = scopes.enter_context(being_saved(given))
         model = scopes.enter_context(Model(*await open_copied(wanted)))
         try:
             return await save_opened(model)

@@ -13,14 +13,14 @@ from importlib import import_module
 
 import onnxfs
 from onnxfs._cli.arguments import parse
-from onnxfs._cli.terminal import Bar, Exit, Report, UsageError, complain, tidy_process
+from onnxfs._cli.terminal import Bar, Exit, Report, UsageError, complain, process_settings
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit code."""
     arguments = Namespace()
     try:
-        with tidy_process(), warnings.catch_warnings():
+        with process_settings(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: complain(f"warning: {message}")
             return _run(arguments := parse(sys.argv[1:] if argv is None else argv))
     except BrokenPipeError:

@@ -116,7 +116,7 @@ def as_usage() -> Iterator[None]:
 
 
 @contextmanager
-def tidy_process() -> Iterator[None]:
+def process_settings() -> Iterator[None]:
     """Let `kill` unwind, so that partial files go, and let any name print in any locale."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

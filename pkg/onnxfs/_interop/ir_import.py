@@ -26,10 +26,10 @@ from onnxfs._format.provenance import guarded_location
 from onnxfs._format.records import Record
 from onnxfs._format.schema import TensorTag
 from onnxfs._format.wire import SHORT, encode_field
-from onnxfs._interop.borrowed_source import BorrowedSource
 from onnxfs._interop.ir_losses import cause_of
 from onnxfs._interop.ir_tensor import StoredTensor
 from onnxfs._interop.ir_views import Views
+from onnxfs._interop.shared_source import SharedSource
 from onnxfs._io.location import tidy
 from onnxfs._io.memory import MemorySource
 from onnxfs._io.opener import Opener
@@ -70,20 +70,20 @@ def being_saved(model: ir.Model) -> Iterator[set[Files]]:
     As `onnx_ir.save` does, it invalidates each `ExternalTensor` whose file gets replaced. Such a
     tensor holds only a path and an offset, and would read another tensor's bytes there.
     """
-    lenders: set[Files] = set()
+    other_models: set[Files] = set()
     by_path: dict[str, list[ir.ExternalTensor]] = {}
 
     def note(tensor: ir.TensorProtocol) -> ir.TensorProtocol:
         if isinstance(tensor, ir.ExternalTensor):
             by_path.setdefault(tensor.path, []).append(tensor)
         elif isinstance(tensor, StoredTensor):
-            lenders.add(tensor.files)
+            other_models.add(tensor.files)
         return tensor
 
     Views(note).model(model)
     before = {path: _identity(path) for path in by_path}
     try:
-        yield lenders
+        yield other_models
     finally:
         for path, tensors in by_path.items():
             if _identity(path) != before[path]:
@@ -101,7 +101,7 @@ class _Storage:
         """The folder of the first `ExternalTensor`."""
         self._meter = meter
         self._in_base: set[str] = set()
-        self._borrowed: dict[tuple[Files, str | None], tuple[BorrowedSource, str]] = {}
+        self._shared: dict[tuple[Files, str | None], tuple[SharedSource, str]] = {}
         self._computed = ComputedSource(meter)
         self._computed_location = ""
         self._offsets: dict[int, int] = {}
@@ -128,7 +128,7 @@ class _Storage:
             return _NO_VALUES
         if isinstance(tensor, StoredTensor):
             if tensor.record.encoded is None and not tensor.record.fault:
-                return self._borrow(tensor.files, tensor.record)
+                return self._refer_to(tensor.files, tensor.record)
         elif isinstance(tensor, ir.ExternalTensor):
             if reference := self._refer(tensor):
                 return reference
@@ -141,18 +141,18 @@ class _Storage:
         offset = self._offsets[id(tensor)]
         return _NO_VALUES + encode_reference(self._computed_location, offset, tensor.nbytes)
 
-    def _borrow(self, files: Files, record: Record) -> bytes:
+    def _refer_to(self, files: Files, record: Record) -> bytes:
         key = files, record.location
-        if key not in self._borrowed:
-            source = BorrowedSource(files, record.location, self._meter)
+        if key not in self._shared:
+            source = SharedSource(files, record.location, self._meter)
             location = record.location
             is_in_model_file = record.provenance and record.provenance.is_model_file
             if location and not is_in_model_file and self._is_free(tidy(location)):
                 self.sources[tidy(location)] = source
             else:
                 location = self._add_unnamed(source, posixpath.basename(location or files.name))
-            self._borrowed[key] = source, location
-        source, location = self._borrowed[key]
+            self._shared[key] = source, location
+        source, location = self._shared[key]
         source.add(record)
         reference = encode_reference(location, record.offset, record.nbytes, record.prepacked)
         return reference if location == record.location else _NO_VALUES + reference

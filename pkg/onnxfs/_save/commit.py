@@ -42,7 +42,7 @@ class Contents(NamedTuple):
     """The model file, given the names of the shards."""
     sources: Sources
     saved: Files
-    lenders: Collection[Files]
+    other_models: Collection[Files]
     """The models that the saved one has tensors from. Their files are not for the taking."""
     kept: list[Record] | None
     """With `keep_references`, the tensors that go on naming their old files."""
@@ -70,7 +70,7 @@ class Commit:
 
     async def _save(self) -> Sequence[str]:
         names, contents = self._names, self._contents
-        found = await survey(self._destination, names, [contents.saved, *contents.lenders])
+        found = await survey(self._destination, names, [contents.saved, *contents.other_models])
         if contents.kept is not None:
             await check_present(self._destination, names.model, contents.kept, contents.saved)
             found = found._replace(owned=set(), leftovers=set(), journals=set())

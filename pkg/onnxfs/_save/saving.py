@@ -26,7 +26,7 @@ async def save_model(
     output: Output[T],
     policy: Policy,
     replace: Mapping[Record, Any],
-    lenders: Collection[Files],
+    other_models: Collection[Files],
 ) -> T:
     meter = files.model.meter
     with meter.task(is_total_fixed=True):
@@ -45,5 +45,5 @@ async def save_model(
         model_file(tuple(output.names.data(len(layout.shards))))  # Raises if it would be too large.
         kept = layout.kept if policy.keep_references else None
         return await output.write(
-            Contents(layout.shards, model_file, sources, files, lenders, kept)
+            Contents(layout.shards, model_file, sources, files, other_models, kept)
         )

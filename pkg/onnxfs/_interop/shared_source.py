@@ -14,20 +14,20 @@ from onnxfs._read.reader import confirmed_sources
 from onnxfs.errors import Error
 
 
-class BorrowedSource(Source):
-    """The lender pins the file and checks its tensors at the first read, and goes on owning it.
+class SharedSource(Source):
+    """The owner pins the file and checks its tensors at the first read, and goes on owning it.
 
     It reaches only as far as the tensors that were added, since a remote file has no size yet.
     """
 
-    def __init__(self, lender: Files, location: str | None, meter: Meter) -> None:
+    def __init__(self, owner: Files, location: str | None, meter: Meter) -> None:
         super().__init__(location or "", 0, meter)
-        self._lender = lender
+        self._owner = owner
         self._location = location
         self._records: list[Record] = []
         self._confirmed: Source | None = None
         self._version = os.urandom(16).hex()
-        state = lender.model if location is None else lender.at(location).state
+        state = owner.model if location is None else owner.at(location).state
         if not isinstance(state, Error):
             self.label, self.path = state.label, state.path
             self.block_size, self.concurrency = state.block_size, state.concurrency
@@ -64,5 +64,5 @@ class BorrowedSource(Source):
 
     async def _source(self) -> Source:
         if self._confirmed is None:
-            self._confirmed = (await confirmed_sources(self._lender, self._records))[self._location]
+            self._confirmed = (await confirmed_sources(self._owner, self._records))[self._location]
         return self._confirmed
