@@ -109,12 +109,11 @@ def _join_septets(block: Array, ends: Array, word: str) -> Array:
     if not len(ends) or (longest := int(lengths.max())) > _LONGEST_VARINT:
         raise malformed("a number does not end")
     positions = ends - lengths + 1
-    septets = block.take(positions)
+    # In WebAssembly the default mode takes six times as long, to check what is known here.
+    septets = block.take(positions, mode="clip")
     values: Array = (septets & 0x7F).astype(word)
-    continues = septets > 0x7F
     for shift in range(7, min(7 * longest, 8 * values.itemsize), 7):
         positions += 1
-        septets = block.take(positions, mode="clip") * continues
+        septets = block.take(positions, mode="clip") * (septets >> 7)
         values |= (septets & 0x7F).astype(word) << shift
-        continues = septets > 0x7F
     return values
