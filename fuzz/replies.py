@@ -46,6 +46,8 @@ def check(data: bytes) -> None:
     assert (replies.content_length(header) or 0) >= 0
     assert replies.is_encoded(header) in (True, False)
     assert replies.forbids_storing(header) in (True, False)
-    assert Dates.of("", header).age >= 0
+    dates = Dates("", header)
+    assert dates.age >= 0
+    assert not dates.is_modified_within(-1)
     validators = replies.Validators.of(header)
     assert not validators.contradict(validators)

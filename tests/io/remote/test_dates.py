@@ -72,7 +72,9 @@ def dates(host, modified, sent, *, received, age=0):
     headers = {"age": str(age), "last-modified": formatdate(modified, usegmt=True)}
     if sent is not None:
         headers["date"] = formatdate(sent, usegmt=True)
-    return Dates.of(host, headers.get)._replace(received=received)
+    found = Dates(host, headers.get)
+    found.received = received
+    return found
 
 
 @pytest.mark.parametrize(

@@ -3,28 +3,44 @@
 from __future__ import annotations
 
 from time import time
-from typing import NamedTuple
 
+from onnxfs._base.locks import cached_property
 from onnxfs._io.remote.http.replies import Headers, parse_date, whole_number
 
 TICK = 1.05
 """Seconds after which a host's clock, which HTTP gives in whole seconds, is sure to have moved."""
 
 
-class Dates(NamedTuple):
-    """`modified` and `sent` are by the host's clock. Ours only measures how much time passes."""
+class Dates:
+    """`modified` and `sent` are by the host's clock. Ours only measures how much time passes.
 
-    host: str
-    modified: int | None
-    sent: int | None
-    age: int
-    """How long a cache has held the reply."""
-    received: float
+    They are parsed on first use. One file with an ETag never needs them, and importing the parser
+    takes Pyodide as long as fetching 20 MB does.
+    """
 
-    @classmethod
-    def of(cls, host: str, header: Headers) -> Dates:
-        modified, sent = parse_date(header("last-modified")), parse_date(header("date"))
-        return cls(host, modified, sent, whole_number(header("age")) or 0, time())
+    def __init__(self, host: str, header: Headers) -> None:
+        self.host = host
+        self.age = whole_number(header("age")) or 0
+        """How long a cache has held the reply."""
+        self.received = time()
+        self._modified, self._sent = header("last-modified"), header("date")
+
+    @cached_property
+    def modified(self) -> int | None:
+        return parse_date(self._modified)
+
+    @cached_property
+    def sent(self) -> int | None:
+        return parse_date(self._sent)
+
+    def follows_the_clock(self, earlier: Dates) -> bool:
+        """Whether the file's date has moved on with that of the replies."""
+        return (
+            self._modified != earlier._modified
+            and self.modified != earlier.modified
+            and self.is_modified_within(1)
+            and earlier.is_modified_within(1)
+        )
 
     def is_modified_within(self, seconds: int) -> bool:
         """Whether the file's date is as near as this to that of the reply."""

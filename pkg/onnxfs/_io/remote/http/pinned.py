@@ -156,10 +156,10 @@ class PinnedFile:
         return repr((self.label, query, size, *identity.validators)) + identity.variant
 
     def host_of_unsettled_date(self) -> str | None:
-        if not (self.identity and self.dates and self.dates.is_modified_within(0)):
+        if not (self.identity and (dates := self.dates)):
             return None
         etag, modified = self.identity.validators
-        return self.dates.host if modified and not etag else None
+        return dates.host if modified and not etag and dates.is_modified_within(0) else None
 
     def _admit(self, answer: Answer) -> bool:
         """Whether a reply is of the pinned version, or the first. Notes what it adds."""
@@ -169,16 +169,14 @@ class PinnedFile:
             return True
         if reply.status == 416:
             return False
-        seen, dates = Identity.of(answer, self.route), Dates.of(answer.end.origin, reply.header)
+        seen, dates = Identity.of(answer, self.route), Dates(answer.end.origin, reply.header)
         if self.identity is None:
             self.identity, self.dates, self.commit = seen, dates, answer.commit
             return True
         if self.identity.contradicts(seen):
             return False
         self.identity = self.identity.completed_by(seen)
-        first = self.dates
-        is_dated_now = first and first.is_modified_within(1) and dates.is_modified_within(1)
-        if first and is_dated_now and first.modified != dates.modified:
+        if self.dates and dates.follows_the_clock(self.dates):
             self._client.undated_hosts.add(dates.host)
         return True
 

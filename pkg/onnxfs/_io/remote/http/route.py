@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from contextlib import closing
-from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import urljoin
 
@@ -35,12 +34,12 @@ class Answer(NamedTuple):
     """What Hugging Face took the revision for, if it was asked."""
 
 
-@dataclass
 class _Shortcut:
     """Where redirects once led."""
 
-    address: Address
-    has_worked: bool = False
+    def __init__(self, address: Address) -> None:
+        self.address = address
+        self.has_worked = False
 
 
 class Route:

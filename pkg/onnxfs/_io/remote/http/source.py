@@ -12,7 +12,6 @@ from onnxfs._base.waiting import JobLock
 from onnxfs._io.remote.http import replies
 from onnxfs._io.remote.http.address import Address
 from onnxfs._io.remote.http.client import Client
-from onnxfs._io.remote.http.download import SMALL_FILE, download
 from onnxfs._io.remote.http.forward import ForwardReader
 from onnxfs._io.remote.http.identity import Identity
 from onnxfs._io.remote.http.pinned import (
@@ -155,6 +154,8 @@ class HttpSource(Origin):
         return self._ranges.keep(stream)
 
     async def _start_without_ranges(self, reply: Reply, start: int, stop: int | None) -> None:
+        from onnxfs._io.remote.http.download import SMALL_FILE
+
         length = plain_length(reply)
         # A host that has ranges may well answer one that covers the file with the file.
         asked_for_all = not start and length is not None and length <= (stop or length)
@@ -171,6 +172,8 @@ class HttpSource(Origin):
         return self._ranges.keep(stream)
 
     async def _download(self, reply: Reply | None = None, *, warn: bool = True) -> None:
+        from onnxfs._io.remote.http.download import download
+
         self._copy = copy = await download(self, self._file, reply)
         self._file.size = copy.size
         if warn and copy.size:
