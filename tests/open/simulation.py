@@ -23,14 +23,26 @@ class Cost(NamedTuple):
 class SimulatedHost(Origin):
     version = None
 
-    def __init__(self, data, latency_ms, mbit, connections):
+    def __init__(self, data, latency_ms, mbit, connections, request_ms):
         super().__init__("simulated", len(data), Meter())
         self.data = memoryview(data)
         self.latency, self.bandwidth = latency_ms / 1e3, mbit * 1e6 / 8
         self.link = Link()
         self.link.connections = connections
-        self.round_trips = self.abandoned = 0
+        self.link.clock = lambda: self.seconds
+        self.request_seconds = request_ms / 1e3
+        self.round_trips = self.abandoned = self.pause = 0
         self.stream = range(0)
+
+    @property
+    def sent(self):
+        return self.meter.stats.bytes + self.abandoned
+
+    @property
+    def seconds(self):
+        work = self.meter.stats.requests * self.request_seconds
+        work += self.pause if self.sent else 0
+        return self.round_trips * self.latency + self.sent / self.bandwidth + work
 
     @property
     def pinned(self):
@@ -49,7 +61,7 @@ class SimulatedHost(Origin):
         self.stream = range(0)
 
     async def read(self, pieces):
-        size, others = 0, []
+        size, others, started = 0, [], self.seconds
         for offset, target in sorted(pieces, key=lambda piece: piece[0]):
             target[:] = self.data[offset : offset + len(target)]
             if offset in self.stream:
@@ -61,21 +73,23 @@ class SimulatedHost(Origin):
         size += sum(stop - start for start, stop in map(extent, requests))
         self.round_trips += -(-len(requests) // self.link.connections)
         self.meter.count(len(requests), size)
-        self.link.transferred(size, self.latency + size / self.bandwidth)
+        (self.link.transferred if requests else self.link.streamed)(size, self.seconds - started)
 
 
-def open_simulated(data, latency_ms=40, mbit=100, connections=6):
-    """The catalog of a model, and what it cost."""
-    host = SimulatedHost(data, latency_ms, mbit, connections)
+def open_simulated(data, latency_ms=40, mbit=100, connections=6, request_ms=0, pause_ms=0):
+    """The catalog of a model, and what it cost.
+
+    The client works for `request_ms` on each request, and is held up once, in its first read.
+    """
+    host = SimulatedHost(data, latency_ms, mbit, connections, request_ms)
+    host.pause = pause_ms / 1e3
     catalog = run(scan_remote(RemoteSource(host, None)), "")
-    requests, received = host.meter.stats
-    sent = received + host.abandoned
     return catalog, Cost(
-        host.round_trips * host.latency + sent / host.bandwidth,
+        host.seconds,
         host.latency + host.size / host.bandwidth,
         host.round_trips,
-        requests,
-        sent / host.size,
+        host.meter.stats.requests,
+        host.sent / host.size,
     )
 
 

@@ -6,7 +6,14 @@ from itertools import product
 import pytest
 
 import onnxfs
-from tests.open.simulation import LAYOUTS, initializer, irregular, model_of, open_simulated
+from tests.open.simulation import (
+    LAYOUTS,
+    constant,
+    initializer,
+    irregular,
+    model_of,
+    open_simulated,
+)
 
 LINKS = [(5, 1000), (40, 100), (150, 20), (100, 1000), (600, 2), (1, 10)]
 
@@ -41,6 +48,20 @@ def test_opening_is_never_much_slower_than_downloading(name):
 def test_large_tensors_are_hopped_over(name):
     cost = open_simulated(layout(name))[1]
     assert cost.download_seconds >= 1.5 * cost.seconds, cost
+
+
+@pytest.mark.parametrize("pause_ms", [0, 40])
+def test_hopping_gives_way_where_requests_cost_more_than_the_link(pause_ms):
+    data = model_of(irregular(160, 10_000, 1_500_000), field=constant)
+    cost = open_simulated(data, latency_ms=1, mbit=2000, request_ms=3, pause_ms=pause_ms)[1]
+    assert cost.seconds <= 1.2 * cost.download_seconds + 0.1 + pause_ms / 1e3, cost
+    assert cost.requests < 40
+
+
+@pytest.mark.parametrize("name", ["transformer", "irregular", "constants"])
+def test_costly_requests_do_not_end_hopping_on_a_slow_link(name):
+    cost = open_simulated(layout(name), latency_ms=40, mbit=50, request_ms=3)[1]
+    assert cost.download_seconds >= 2 * cost.seconds, cost
 
 
 @pytest.mark.parametrize("nodes", [10, 2000, 6000, 100_000])

@@ -6,7 +6,7 @@ them from the middle of the file as well, and streaming through where hopping wo
 three only fill the source's read-ahead buffer. The scanner that counts starts at the first byte and
 trusts no guess, so a bad one costs time and never changes the result.
 
-Costs are counted in bytes of link time. A round trip costs `trip` of them.
+Costs are counted in bytes of link time. A round of requests costs `trip` of them.
 """
 
 from __future__ import annotations
@@ -22,6 +22,7 @@ from onnxfs._io.remote.source import RemoteSource
 from onnxfs._open.prefetch.cursor import Cursor
 from onnxfs._open.prefetch.mid_file import MidFileCursors
 from onnxfs._open.prefetch.predictor import HeaderPredictor
+from onnxfs._open.prefetch.round_timer import RoundTimer
 from onnxfs._open.scan import guard_download, scan
 
 _FIRST_REQUEST = 256 * KIB
@@ -59,8 +60,11 @@ class _Prefetcher:
         self._predictor = HeaderPredictor()
         self._mid_file = MidFileCursors(source, self._predictor)
         self._main: Cursor | None = None
+        self._timer = RoundTimer(self._link)
         self._rounds = 1
         self._streamed_to: int | None = None
+        self._trial_stop = 0
+        """A stream that was opened to measure the link is not left before this."""
 
     async def fetch(self, scanner: Scanner) -> bytes:
         self._main = main = self._main or Cursor(scanner, self._predictor, 0)
@@ -70,8 +74,9 @@ class _Prefetcher:
 
     async def _round(self, main: Cursor) -> None:
         source, start = self._source, main.scanner.position
-        trip = self._link.round_trip_bytes
         await self._mid_file.advance(main)
+        self._timer.stop()
+        trip = self._link.bytes_in(self._timer.seconds)
         cursors = [main, *self._mid_file.cursors]
         for cursor in cursors:
             cursor.learn(2 * _margin(trip))
@@ -79,24 +84,29 @@ class _Prefetcher:
         credit = self._credit(cursors, trip)
         if self._streamed_to is not None:
             # Leaving a stream wastes the bytes in flight as well as a round trip.
-            if min(start - self._streamed_to + gain, credit) < 3 * trip:
-                return await self._stream(main.scanner, self._streamed_to)
+            pays_to_leave = min(start - self._streamed_to + gain, credit) >= 3 * trip
+            if not pays_to_leave or self._streamed_to < self._trial_stop:
+                return await self._stream(main.scanner, self._streamed_to, trip)
             source.close_stream()
             self._streamed_to = None
         self._rounds += 1
+        if is_trial := self._timer.doubts_bandwidth():
+            self._trial_stop = start + 3 * trip
+        is_losing = gain < trip / 2 or credit < 2 * trip or main.stalls > 2
         if source.size - start <= min(trip, _LARGEST_ROUND):
             spans = [(start, source.size)]
         elif self._rounds == 2 and not main.has_hopped and credit >= 2 * trip:
             spans = [(start, start + max(main.scanner.needed, _SECOND_REQUEST))]
-        elif gain < trip / 2 or credit < 2 * trip or main.stalls > 2 or not main.has_hopped:
+        elif is_losing or is_trial or not main.has_hopped:
             await source.origin.open_stream(start, None)
-            return await self._stream(main.scanner, start)
+            return await self._stream(main.scanner, start, trip)
         elif self._rounds > _LEARNING_ROUNDS and (
             search := self._mid_file.search(main, gain, trip, self._most_probes)
         ):
             spans = [*self._probes(cursors, trip, spare=1)[0], search]
         for cursor in cursors:
             cursor.stalls += 1
+        self._timer.start(sum(stop - start for start, stop in spans))
         return await source.hold(spans)
 
     def _probes(self, cursors: list[Cursor], trip: int, spare: int = 0) -> tuple[list[Span], float]:
@@ -124,8 +134,10 @@ class _Prefetcher:
         skipped = covered - self._source.meter.stats.bytes
         return skipped + _ALLOWANCE * self._source.size + (3 - self._rounds) * trip
 
-    async def _stream(self, scanner: Scanner, reached: int) -> None:
-        self._streamed_to = scanner.position + max(scanner.needed, _STREAM_STEP)
+    async def _stream(self, scanner: Scanner, reached: int, trip: int) -> None:
+        # Each step costs some work too, and leaving the stream cannot pay within half a trip.
+        step = max(_STREAM_STEP, min(trip, _LARGEST_ROUND) // 2)
+        self._streamed_to = scanner.position + max(scanner.needed, step)
         # What goes by is kept for later reads, as far as there is room.
         await self._source.hold([(max(reached, scanner.position - MIB), self._streamed_to)])
 

@@ -62,9 +62,8 @@ class RangeReader:
         ]
         if jobs and check:
             jobs.append(check())
+        record = link.streamed if stream and stream.is_open and not jobs else link.transferred
         if stream:
-            # An open reply has already paid its round trip.
-            started -= link.latency if stream.is_open else 0
             jobs.insert(0, _read_and_close(stream, taken) if jobs else stream.read(taken))
         try:
             await together(jobs, CONNECTIONS)
@@ -72,7 +71,7 @@ class RangeReader:
             if stream:
                 stream.close()
             raise
-        link.transferred(meter.stats.bytes - before, perf_counter() - started)
+        record(meter.stats.bytes - before, perf_counter() - started)
         if stream:
             self.keep(stream)
 
