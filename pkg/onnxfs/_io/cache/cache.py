@@ -125,11 +125,30 @@ class CachedFile(RangeStore):
         self._names = set(names)
         self._checksums = dict(_entries(names))
         self._latest: tuple[Span, memoryview] | None = None
+        self._expected = range(0)
+        self._ahead: dict[Span, memoryview | None] = {}
         self.is_full = False
         self.failure = "The model does not fit in the cache. ONNXFS_CACHE_BYTES sets its size."
         """Why the cache is full, or has dropped what it held."""
         for span in self._checksums:
             self._remember(span)
+
+    def expect(self, positions: range) -> None:
+        """Reads will go through this range in order, so entries are worth loading ahead."""
+        self._expected, self._ahead = positions, {}
+
+    async def serve(self, pieces: list[Piece]) -> list[Piece]:
+        rest = await super().serve(pieces)
+        reached = max((offset + len(target) for offset, target in pieces), default=-1)
+        if reached in self._expected:
+            stop = min(reached + self.loads_at_once * _ENTRY_SIZE, self._expected.stop)
+            spans = [
+                span for *_, span in self._divide(reached, stop) if span and span[0] >= reached
+            ]
+            if (spans := spans[: self.loads_at_once]) and spans[0] not in self._ahead:
+                loaded = await together([self._read_entry(span) for span in spans], len(spans))
+                self._ahead = dict(zip(spans, loaded, strict=True))
+        return rest
 
     def close_gaps(self, pieces: list[Piece]) -> list[Piece]:
         """Add the padding between neighbours, so that they make one entry and not one each."""
@@ -187,12 +206,17 @@ class CachedFile(RangeStore):
         # Scanning comes back to one entry for each header in it.
         if (latest := self._latest) and latest[0] == span:
             return latest[1]
+        data = self._ahead.pop(span, None) or await self._read_entry(span)
+        if data:
+            self._latest = span, data
+        return data
+
+    async def _read_entry(self, span: Span) -> memoryview | None:
         checksum = self._checksums[span]
         name = f"{span[0]}-{span[1]}-{checksum}"
         with suppress(OSError):
             data = await self._cache.store.get(self.group, name)
             if len(data) == span[1] - span[0] and f"{crc32(data):08x}" == checksum:
-                self._latest = span, memoryview(data)
                 return memoryview(data)
             # Left in place, it would hide the smaller entries that replace it.
             await self._cache.store.discard(self.group, name)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
+from onnxfs._base.driver import Job
 from onnxfs._base.limits import MIB
 from onnxfs._base.memory import allocate
 from onnxfs._base.platform import CONNECTIONS
 from onnxfs._base.ranges import Piece, Span, union
-from onnxfs._base.waiting import JobLock
+from onnxfs._base.waiting import JobLock, together
 from onnxfs._io.range_store import RangeStore, ReadAheadBuffer
 from onnxfs._io.remote.origin import Origin as Origin
 from onnxfs._io.source import Source
@@ -74,12 +76,16 @@ class RemoteSource(Source):
 
     async def open_stream(self, start: int, stop: int | None) -> None:
         await self.pin()
+        if self.cached:
+            self.cached.expect(range(start, stop or start))
         start = self.reach(start)
         if not self.pinned or self._is_mostly_lacking(start, stop):
             await self.origin.open_stream(start, stop)
 
     def close_stream(self) -> None:
         self.origin.close_stream()
+        if self.cached:
+            self.cached.expect(range(0))
 
     async def confirm(self) -> None:
         await self.origin.confirm()
@@ -87,23 +93,27 @@ class RemoteSource(Source):
     async def read(self, pieces: list[Piece]) -> None:
         # Tied weights name one range, which need cross the network only once.
         distinct = {(offset, len(target)): target for offset, target in pieces}
-        await self._read_distinct([(offset, first) for (offset, _), first in distinct.items()])
+        fetched = await self._fetch([(offset, first) for (offset, _), first in distinct.items()])
+        if self.cached and fetched:
+            await self.cached.keep(fetched)
         for offset, target in pieces:
             if (first := distinct[offset, len(target)]) is not target:
                 target[:] = first if isinstance(first, memoryview) else bytes(first)
 
-    async def _read_distinct(self, pieces: list[Piece]) -> None:
+    async def _fetch(self, pieces: list[Piece]) -> list[Piece]:
+        """Fill the pieces, and return those that the cache should be given."""
         await self.pin()
         pieces = await self._held.serve(pieces)
         if self.cached and not self.origin.is_local:
             pieces = self.cached.close_gaps(await self.cached.serve(pieces))
-        if pieces:
-            await self.origin.read(pieces)
-            # The replies that have just come may have ruled out ranges, or caching.
-            if self.origin.is_local:
-                await self.pin()
-            elif self.cached and self.origin.version:
-                await self.cached.keep(pieces)
+        if not pieces:
+            return []
+        await self.origin.read(pieces)
+        # The replies that have just come may have ruled out ranges, or caching.
+        if self.origin.is_local:
+            await self.pin()
+            return []
+        return pieces if self.cached and self.origin.version else []
 
     async def hold(self, spans: list[Span]) -> None:
         """Fetch these ranges together, as far as the file goes, and keep them for later reads."""
@@ -131,14 +141,21 @@ class RemoteSource(Source):
                     await self._open_cache(self._cache)
 
     async def fill_cache(self) -> None:
-        """Fetch what the cache lacks, a block at a time, for as long as the cache takes it."""
-        assert self.cached
-        for start, stop in self.cached.lacking(0, self.size):
+        """Fetch what the cache lacks, for as long as the cache takes it.
+
+        Each block is written while the next arrives, since a browser takes about as long for both.
+        """
+        cached = self.cached
+        assert cached
+        fetched: list[Piece] = []
+        for start, stop in cached.lacking(0, self.size):
             async with self.streaming(start, stop):
-                for block in blocks(start, stop, self.block_size):
-                    if self.cached.is_full:
+                for block in blocks(start, stop, self.block_size, buffers=2):
+                    if cached.is_full:
                         return
-                    await self.read([block])
+                    jobs: list[Job[Any]] = [self._fetch([block]), cached.keep(fetched)]
+                    fetched, _ = await together(jobs, len(jobs))
+        await cached.keep(fetched)
 
     async def is_partly_cached(self) -> bool:
         """Whether the cache has some of the file, but not all. One pass suits none or all."""
@@ -198,10 +215,11 @@ class RemoteSource(Source):
         )
 
 
-def blocks(start: int, stop: int, size: int) -> Iterator[tuple[int, memoryview]]:
-    """A range in pieces that share one buffer."""
-    buffer = allocate(min(size, stop - start))
-    for offset in range(start, stop, size):
+def blocks(start: int, stop: int, size: int, buffers: int = 1) -> Iterator[tuple[int, memoryview]]:
+    """A range in pieces that take turns at a few buffers."""
+    offsets = range(start, stop, size)
+    shared = [allocate(min(size, stop - offset)) for offset in offsets[:buffers]]
+    for offset, buffer in zip(offsets, cycle(shared)):
         yield offset, buffer[: stop - offset]
 
 

@@ -30,7 +30,7 @@ _TRIPS_LEFT_FOR_A_TRIAL = 20
 """A trial that fails costs about one round trip."""
 
 _TRIPS_IN_A_PART = 2
-_TRIAL_PARTS = 4
+_TRIAL_PARTS = 4, 6
 _GAIN_TO_BEGIN = 1.5
 _GAIN_TO_GO_ON = 1.15
 _FIRST_REST = 5.0
@@ -98,7 +98,7 @@ class SplitPolicy:
             return None
         self._unsplit_speed = speed * (1 + others)
         self._part = int(min(max(_TRIPS_IN_A_PART * trip, 256 * KIB), 4 * MIB))
-        return Plan(_TRIAL_PARTS, _TRIAL_PARTS, self._part, self._part)
+        return Plan(*_TRIAL_PARTS, self._part, self._part)
 
     def record(self, size: int, parts: int, others: int, seconds: float, waited: float) -> None:
         """Note that a plan brought `size` bytes in `seconds`, `waited` of them for headers."""

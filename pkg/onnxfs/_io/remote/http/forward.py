@@ -10,9 +10,13 @@ from onnxfs._base.ranges import Piece, extent
 from onnxfs._io.remote.http.transfer import Transfer, Transfers, split_at
 from onnxfs._io.remote.http.transport import Reply
 from onnxfs._io.remote.splitting import SMALLEST_SPLIT, Plan, Speedometer
+from onnxfs._io.source import TO_THE_END
 
 _READ_AHEAD = 16 * MIB
 """A short read is made up to this, so that there is enough to split."""
+
+_READ_AHEAD_OF_A_PASS = 48 * MIB
+"""Each stretch costs a round trip, and a single pass is going to hold these bytes in any case."""
 
 _LONG_READ = 12 * MIB
 
@@ -29,6 +33,7 @@ class ForwardReader:
         self._start = self._position = self._fetched = start
         self._stop = transfers.file.size if stop is None else min(stop, transfers.file.size)
         self._is_all_wanted = stop is not None
+        self._most_ahead = _READ_AHEAD_OF_A_PASS if stop == TO_THE_END else _READ_AHEAD
         self._transfer: Transfer | None = None
         """Goes on from `_fetched` to the end of the range."""
         self._tail: bytearray | None = None
@@ -89,8 +94,9 @@ class ForwardReader:
         """Fill some of the pieces."""
         reach = extent(pieces)[1]
         if may_read_ahead:
-            allowed = _READ_AHEAD if self._is_all_wanted else self._position - self._start
-            reach = max(reach, min(self._fetched + min(allowed, _READ_AHEAD), self._stop))
+            most = self._most_ahead
+            allowed = most if self._is_all_wanted else min(self._position - self._start, most)
+            reach = max(reach, min(self._fetched + allowed, self._stop))
         is_long = self._stop - self._start >= SMALLEST_SPLIT
         if not (is_long and self._transfers.may_split):
             return await self._read_alone(pieces, reach)
