@@ -1,4 +1,4 @@
-"""Fetching a whole model beside one bare stream, where more connections help and where not."""
+"""Fetching a whole model beside the same call on one connection, where more help and where not."""
 
 import argparse
 import asyncio
@@ -30,13 +30,14 @@ Timer = Callable[..., dict[str, float]]
 
 
 def table(samples: int, only: str = "") -> Iterator[str]:
-    """The stream only downloads, while the calls also write their files or build a session."""
-    yield line(["Host", "Model", "Runtime", "One stream", *(f"`{name}`" for name in CALLS)])
+    """Each cell has the time, the time on one connection, and their ratio."""
+    yield line(["Host", "Model", "Runtime", "Bare download", *(f"`{name}`" for name in CALLS)])
     yield line([*["---"] * 3, *["--:"] * (len(CALLS) + 1)])
     with running_server() as control_url:
         repository = Site.serve(control_url, ROOT)
         small = repository.url(inputs.path_of("1 kB").relative_to(ROOT).as_posix())
-        with _chromium(repository) as in_chromium:
+        with chromium(repository) as call:
+            in_chromium = partial(call, "bench.whole_model:time_calls")
             timers: dict[str, Timer] = {"native": _natively, "Chromium": in_chromium}
             for row in product(HOSTS, MODELS, timers):
                 host, model, runtime = row
@@ -47,28 +48,39 @@ def table(samples: int, only: str = "") -> Iterator[str]:
 
 def _cells(control_url: str, host: str, model: str, timer: Timer, samples: int) -> list[str]:
     folder, link = inputs.path_of(model).parent, HOSTS[host]
-    with closing(Site.serve(control_url, folder, latency_ms=_LATENCY_MS, **link)) as site:
+    serve, one_response = partial(Site.serve, latency_ms=_LATENCY_MS), min(link.values())
+    with (
+        closing(serve(control_url, folder, **link)) as site,
+        # Here a call that reads two files at once gets no more than one connection would.
+        closing(serve(control_url, folder, mbit=one_response)) as narrow,
+    ):
         stream = sum(
-            download_seconds(site.url(file.name), file.stat().st_size, min(link.values()))
+            download_seconds(site.url(file.name), file.stat().st_size, one_response)
             for file in folder.iterdir()
         )
         runs = [timer(url=site.url("model.onnx"), calls=CALLS) for _ in range(samples)]
-    times = (median(run[name] for run in runs) for name in CALLS)
-    return [f"{stream:.2f} s", *(f"{time:.2f} s, {stream / time:.2f}x" for time in times)]
+        # It waits for the link nearly all the time, so one sample is enough.
+        alone = timer(url=narrow.url("model.onnx"), calls=CALLS, split=False)
+    times = ((median(run[name] for run in runs), alone[name]) for name in CALLS)
+    cells = (f"{ours:.2f} s against {one:.2f}, {one / ours:.2f}x" for ours, one in times)
+    return [f"{stream:.2f} s", *cells]
 
 
-def _natively(url: str, warm_up_url: str, calls: list[str]) -> dict[str, float]:
-    return asyncio.run(time_calls(url, warm_up_url, calls))
+def _natively(
+    url: str, warm_up_url: str, calls: list[str], *, split: bool = True
+) -> dict[str, float]:
+    return asyncio.run(time_calls(url, warm_up_url, calls, split=split))
 
 
 @contextmanager
-def _chromium(repository: Site) -> Iterator[Timer]:
-    command, pipe = ["node", "bench/pages.js", repository.url()], subprocess.PIPE
+def chromium(repository: Site, *flags: str) -> Iterator[Timer]:
+    """Gives a function that calls `module:function` in a fresh page."""
+    command, pipe = ["node", "bench/pages.js", repository.url(), *flags], subprocess.PIPE
     with subprocess.Popen(command, cwd=ROOT, stdin=pipe, stdout=pipe, text=True) as node:
 
-        def call(**arguments: object) -> dict[str, float]:
+        def call(function: str, **arguments: object) -> dict[str, float]:
             assert node.stdout
-            request = json.dumps(["bench.whole_model:time_calls", arguments])
+            request = json.dumps([function, arguments])
             print(request, file=node.stdin, flush=True)
             return dict(json.loads(node.stdout.readline()))
 

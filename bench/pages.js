@@ -1,4 +1,4 @@
-// node bench/pages.js ROOT_URL
+// node bench/pages.js ROOT_URL [--onnx]
 // Reads lines of ["module:function", arguments], calls each in a fresh page of one Chromium, and
 // answers with a line of JSON.
 
@@ -13,7 +13,7 @@ try {
   for await (const line of createInterface({ input: process.stdin })) {
     const page = await browser.newPage();
     await page.goto(`${process.argv[2]}tests/browser/harness/index.html`);
-    await page.evaluate(() => harness.boot({}));
+    await page.evaluate((onnx) => harness.boot({ onnx }), process.argv.includes("--onnx"));
     const result = await page.evaluate((call) => harness.call(...call), JSON.parse(line));
     await page.close();
     console.log(JSON.stringify(result));

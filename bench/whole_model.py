@@ -2,22 +2,28 @@
 
 import gc
 import sys
+from contextlib import nullcontext
 from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any
+from unittest.mock import patch
 
 import onnxfs
+from onnxfs._io.remote.http.transfer import Transfers
 
 CALLS = ("load_weights", "load_session", "save", "prefetch")
 _IN_BROWSER = sys.platform == "emscripten"
 
 
-async def time_calls(url: str, warm_up_url: str, calls: list[str]) -> dict[str, float]:
+async def time_calls(
+    url: str, warm_up_url: str, calls: list[str], *, split: bool = True
+) -> dict[str, float]:
     """Seconds for each. A small model goes first, for imports and for the runtime's start."""
     seconds = {}
     for name in calls:
         await _time(name, warm_up_url)
-        seconds[name] = await _time(name, url)
+        with nullcontext() if split else patch.object(Transfers, "may_split", new=False):
+            seconds[name] = await _time(name, url)
     return seconds
 
 
