@@ -72,8 +72,8 @@ class Finder:
         """The file at `path`, which `path_of` gave."""
         if name := self._name_in(self._files, path):
             return await self._open_named(self._files, name)
-        if self._siblings and (name := self._beside_model(path)) in self._siblings:
-            return await self._open_named(self._siblings, name)
+        if self._siblings and (sibling := self._beside_model(path)) in self._siblings:
+            return await self._open_named(self._siblings, sibling)
         mounted = self._name_in(self._mounted, path)
         if not mounted or self._opener.has_file_system:
             try:
