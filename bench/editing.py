@@ -133,6 +133,7 @@ def _sample(job: str, who: str, source: str) -> None:
     with TemporaryDirectory() as folder:
         # Once on a small model, so that imports are not timed.
         _JOBS[job][who](str(_many_nodes("10 nodes")), f"{folder}/first.onnx")
+        inputs.reclaim_memory(sum(file.stat().st_size for file in Path(source).parent.iterdir()))
         Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
         before, started = resident_bytes(), perf_counter()
         _JOBS[job][who](source, f"{folder}/model.onnx")

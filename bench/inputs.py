@@ -139,6 +139,14 @@ def safetensors_of(name: str) -> Path | None:
     return path
 
 
+def reclaim_memory(size: int) -> None:
+    """Before a job on `size` bytes.
+
+    A virtual machine hands idle memory back to its host, and whoever ran first would pay for it.
+    """
+    np.ones(min(3 * size, 8 << 30), np.uint8)
+
+
 def _folder(name: str) -> Path:
     return FOLDER / "".join(letter if letter.isalnum() else "-" for letter in name)
 

@@ -21,8 +21,6 @@ from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any
 
-import numpy as np
-
 import onnxfs
 from bench import inputs
 from bench.peers import peers
@@ -106,9 +104,8 @@ async def _sample(job: str, contender: str, warm_up: Case, case: Case) -> Result
     for _ in range(2):
         with TemporaryDirectory() as warm_up.output:
             await run(warm_up)
-    # A virtual machine hands idle memory back to its host, and whoever ran first would pay for it.
     size = sum(Path(file).stat().st_size for file in case.files)
-    np.ones(min(3 * size, 8 << 30), np.uint8)
+    inputs.reclaim_memory(size)
     gc.freeze()  # Nor is a collection of all that the peers' imports left on the heap.
     Path("/proc/self/clear_refs").write_text("5")
     before = _resident("VmRSS")
