@@ -239,6 +239,7 @@ async def _save(
                 raise
             raise error.reworded(
                 f"The ModelProto refers to {quote(model.files[0])}, but does not know where that "
-                "is. Give the folder or URL that holds the data as base=, or save "
-                "onnxfs.open(proto, base=...). To save without the data, pass keep_references=True."
+                "is.",
+                remedy="Give the folder or URL that holds the data as base=, or save "
+                "onnxfs.open(proto, base=...). To save without the data, pass keep_references=True.",
             ) from error

@@ -13,6 +13,7 @@ from importlib import import_module
 
 import onnxfs
 from onnxfs._cli.arguments import parse
+from onnxfs._cli.remedies import worded
 from onnxfs._cli.terminal import Bar, Exit, Report, UsageError, complain, process_settings
 
 
@@ -30,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return Exit.INTERRUPTED
     except (onnxfs.Error, OSError, UsageError) as error:
-        complain(str(error))
+        complain(worded(error))
         return int(getattr(arguments, "error_status", Exit.of(error)))
 
 

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from onnxfs import ContainmentError, Error, FeedError, Progress
 from onnxfs._base.messages import printable
+from onnxfs._cli.remedies import worded
 
 _WIDEST_PADDING = 60
 _BAR_DELAY_SECONDS = 0.2
@@ -112,7 +113,7 @@ def as_usage() -> Iterator[None]:
     except (KeyError, ValueError) as error:
         if isinstance(error, Error) and not isinstance(error, FeedError):
             raise
-        raise UsageError(error.args[0] if isinstance(error, KeyError) else str(error)) from None
+        raise UsageError(error.args[0] if isinstance(error, KeyError) else worded(error)) from None
 
 
 @contextmanager

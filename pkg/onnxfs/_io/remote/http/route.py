@@ -131,8 +131,9 @@ class Route:
     def _obey_offline_mode(self, hop: Address) -> None:
         if (name := hub.offline_variable()) and (hop.is_on_hub or hop.origin in hub.PUBLIC_ORIGINS):
             raise (OutageError if self.is_impatient else TransportError)(
-                f"{self._label} cannot be fetched while {name} is set. Unset it, or pass cache= "
-                "with a cache that holds the file."
+                f"{self._label} cannot be fetched while {name} is set.",
+                remedy="Unset it, or pass cache= with a cache that holds the file.",
+                cause="offline",
             )
 
     async def _raise_if_down(self, error: NoReplyError) -> None:
@@ -141,7 +142,7 @@ class Route:
         if error.is_opaque and await answers_unreadably(self.address.url):
             self.is_impatient = False
         else:
-            raise OutageError(f"{self._label} failed: {error}") from None
+            raise error.of(self._label, OutageError) from None
 
     async def _attempt(self, byte_range: str | None, *, from_start: bool) -> Answer:
         while not from_start:
