@@ -2,6 +2,8 @@
 
 import { loadPyodide } from "./pyodide/pyodide.mjs";
 
+const SMALL_FILE = 2 ** 20;
+
 const locate = (path) => new URL(path, import.meta.url).href;
 const post = (message) => postMessage(message.toJs({ create_pyproxies: false }));
 const loadOrt = () => import("./ort/ort.wasm.bundle.min.mjs");
@@ -10,6 +12,18 @@ async function download(path) {
   const response = await fetch(locate(path));
   if (!response.ok) throw new Error(`${path} gave HTTP ${response.status}.`);
   return response;
+}
+
+/** The library warns of a host without ranges only once the download is over. */
+function reportWholeDownloads() {
+  const plainFetch = fetch;
+  self.fetch = async (...request) => {
+    const response = await plainFetch(...request);
+    const isLong = Number(response.headers.get("content-length") ?? Infinity) > SMALL_FILE;
+    const isModel = /^https?:/.test(response.url) && !response.url.startsWith(locate("ort/"));
+    if (response.status === 200 && isLong && isModel) postMessage({ isWholeDownload: true });
+    return response;
+  };
 }
 
 async function start() {
@@ -21,6 +35,7 @@ async function start() {
   await pyodide.pyimport("micropip").install(locate(`wheel/${wheel}`));
   pyodide.unpackArchive(explorer, "zip");
   const service = pyodide.pyimport("explorer").Service(post, loadOrt);
+  reportWholeDownloads();
 
   self.onmessage = ({ data: { call, method, args } }) => {
     if (!method) return service.cancel(call);

@@ -1,10 +1,19 @@
 // One explorer page for all of the demo's tests, since each boot of Python takes seconds.
 
-import { startPython } from "../support/site.js";
+import { join } from "node:path";
+import { runPython, startPython } from "../support/site.js";
 import { test as base, expect as baseExpect, writtenBy } from "./harness/fixtures.js";
 
 export const expect = baseExpect.configure({ timeout: 30_000 });
 export const DESKTOP = { width: 1440, height: 900 };
+
+export const SAMPLE = "models/sample.onnx";
+
+/** What a function of demo_models.py says about a file. */
+export function inspect(name, path) {
+  const code = `import sys, tests.browser.demo_models as m; print(m.${name}(sys.argv[1]))`;
+  return runPython("-c", code, path).trim();
+}
 
 class Explorer {
   /** Every URL that the page or its worker has asked for. */
@@ -41,8 +50,17 @@ class Explorer {
     await this.opened();
   }
 
-  opened() {
-    return expect(this.page.getByRole("tablist")).toBeVisible({ timeout: 90_000 });
+  async opened() {
+    await expect(this.page.getByRole("tablist")).toBeVisible({ timeout: 90_000 });
+    await expect(this.page.locator("#outcome")).toHaveAttribute("aria-busy", "false");
+  }
+
+  /** Click what starts a download, and keep the file in `folder` under `name`, or else its own. */
+  async download(target, folder, name) {
+    const [download] = await Promise.all([this.page.waitForEvent("download"), target.click()]);
+    const path = join(folder, name ?? download.suggestedFilename());
+    await download.saveAs(path);
+    return path;
   }
 
   async choose(button, paths) {
@@ -94,6 +112,7 @@ export const test = base.extend({
 
   async explorer({ bootedExplorer: explorer }, use) {
     await use(explorer);
+    await explorer.page.setViewportSize(DESKTOP);
     await explorer.page.getByRole("link", { name: "onnxfs" }).click();
     expect(explorer.errors.splice(0)).toEqual([]);
   },

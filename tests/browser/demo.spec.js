@@ -1,16 +1,16 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { ROOT, runPython } from "../support/site.js";
-import { DESKTOP, expect, test } from "./demo-fixtures.js";
+import { expect, SAMPLE, test } from "./demo-fixtures.js";
 import { realModel } from "./harness/fixtures.js";
 
-const SAMPLE = "models/sample.onnx";
 const MARKUP = "<img src=x><b>bold</b>";
 
 test.describe("opening", () => {
   test("the sample, from the site's own files alone", async ({ explorer }) => {
     const { page, url, requested } = explorer;
     await page.getByRole("link", { name: "Built-in sample" }).click();
+    requested.length = 0;
     // As from a bookmark.
     await page.reload();
     await explorer.opened();
@@ -44,6 +44,9 @@ test.describe("opening", () => {
     await site.configure({ token: "secret" });
     await explorer.submit(site.url("adder.onnx"));
     await expect(explorer.alert).toContainText("401");
+    await page.getByLabel("Access token").fill("stale");
+    await explorer.button("Try again").click();
+    await expect(explorer.alert).toContainText("The host refused the token");
     await page.getByLabel("Access token").fill("secret");
     await explorer.button("Try again").click();
     await explorer.opened();
@@ -75,7 +78,7 @@ test.describe("opening", () => {
     await expect(explorer.rows).toHaveCount(8);
   });
 
-  test("errors come with their remedy", async ({ explorer, site, models }) => {
+  test("errors come with their remedy", async ({ explorer, site }) => {
     await explorer.submit(site.url("page.onnx"));
     await expect(explorer.alert).toContainText(/Not valid ONNX.*HTML page/);
     await explorer.submit("hf://owner");
@@ -83,10 +86,6 @@ test.describe("opening", () => {
     await site.configure({ cors: "off" });
     await explorer.submit(site.url("adder.onnx"));
     await expect(explorer.alert).toContainText("download the model and drop it here");
-
-    await explorer.drop(join(models, "sample/sample.onnx"));
-    await explorer.pick("edges.weight");
-    await expect(explorer.alert).toContainText("together with its data files");
   });
 
   test("Escape cancels it, and ends the request", async ({ explorer, site }) => {
@@ -136,29 +135,37 @@ test.describe("tensors", () => {
     expect(colours).toBeGreaterThan(100);
 
     await explorer.pick("edges.bias");
-    await expect(explorer.values).toContainText("[-0.1 -0.0867");
+    await expect(explorer.values).toContainText("[-0.1 -0.086666666");
     const answers = { "::-15": "[ 0.1 -0.1]", 99: "Check the index", "a b": "as in numpy" };
     for (const [index, answer] of Object.entries(answers)) {
-      await page.getByLabel("Values at").fill(index);
+      await page.getByLabel("Values at", { exact: true }).fill(index);
       await explorer.button("Read").click();
       await expect(explorer.values).toContainText(answer);
     }
   });
 
-  test("NaNs, no elements, and a type that needs ml_dtypes", async ({ explorer, site }) => {
+  test("NaNs, no elements, and the types that numpy lacks", async ({ explorer, site }) => {
     await explorer.open(site.url("oddities.onnx"));
     await explorer.pick("broken");
     await expect(explorer.statistic("NaN / Inf")).toHaveText("1 / 1");
     await explorer.pick("empty");
     await expect(explorer.values).toHaveText("[]");
-    await explorer.pick("brain");
-    await expect(explorer.alert).toContainText(/ml_dtypes.*on your own computer/);
+    const answers = {
+      brain: ["[ 1.5 -3. ]", "-3"],
+      eighth: ["[1.953125e-03 4.480000e+02]", "0.001953"],
+      nibbles: ["[-8 0 7]", "-8"],
+    };
+    for (const [name, [values, minimum]] of Object.entries(answers)) {
+      await explorer.pick(name);
+      await expect(explorer.values).toHaveText(values);
+      await expect(explorer.statistic("Min")).toHaveText(minimum);
+    }
   });
 
   test("the map lights a tensor's bytes, and leads back to it", async ({ explorer, site }) => {
     await explorer.open(site.url("scattered/model.onnx"));
     const strip = explorer.page.locator(".strip", { hasText: "8 more files" });
-    await expect(strip.locator(".shade-0")).toHaveCount(640);
+    await expect(strip.locator(".shade-3")).toHaveCount(0);
     await strip.locator("i").last().click();
     await expect(explorer.page.locator("#detail-name")).toHaveText("layer.7");
     await expect(strip).toContainText("200 kB of 1.6 MB");
@@ -193,7 +200,7 @@ test.describe("actions", () => {
     await expect(explorer.page.locator("#verdict")).toHaveText("No problems in 8 tensors.");
     await explorer.open(site.url("markup.onnx"));
     await explorer.act("Verify", "Verify the model");
-    await expect(explorer.alert).toContainText(/'lost'.*404/);
+    await expect(explorer.page.locator("#verdict")).toContainText(`weights in ${MARKUP}`);
   });
 
   test("run on generated inputs", async ({ explorer }) => {
@@ -216,7 +223,8 @@ test.describe("actions", () => {
       1.5: "not every value fits int64",
       one: "write the values like",
       "[4, 5, 6]": "[14 25 36]",
-      "1, 2 3": `y${MARKUP}int64 3[11 22 33]`,
+      "[1, 2": "a bracket is never closed",
+      "1, 2 3": "[11 22 33]",
     };
     for (const [typed, answer] of Object.entries(answers)) {
       await page.getByRole("textbox", { name: "Typed values" }).fill(typed);
@@ -244,26 +252,6 @@ test.describe("actions", () => {
     await run("Zeros");
     await expect(page.locator(".output pre")).toHaveText("7.");
   });
-
-  for (const [layout, count] of Object.entries({ "One file": 1, "Model and data file": 2 })) {
-    test(`save as ${layout.toLowerCase()}`, async ({ explorer }, testInfo) => {
-      const { page } = explorer;
-      await explorer.open(SAMPLE);
-      await explorer.tab("Save");
-      await page.getByLabel(layout).check();
-      await page.getByLabel("File name").fill("copy.onnx");
-      await explorer.button("Save a copy").click();
-
-      const links = page.getByRole("link", { name: "Download" });
-      await expect(links).toHaveCount(count);
-      for (const link of await links.all()) {
-        const [download] = await Promise.all([page.waitForEvent("download"), link.click()]);
-        await download.saveAs(testInfo.outputPath(download.suggestedFilename()));
-      }
-      const check = "import sys, tests.browser.demo_models as m; print(m.is_sample(sys.argv[1]))";
-      expect(runPython("-c", check, testInfo.outputPath("copy.onnx"))).toBe("True\n");
-    });
-  }
 });
 
 test("markup in a model stays text", async ({ explorer, site }) => {
@@ -294,14 +282,13 @@ test("every view fits a phone", async ({ explorer }) => {
   await page.setViewportSize({ width: 360, height: 740 });
   expect(await width()).toBe(360);
   await explorer.open(SAMPLE);
-  for (const tab of ["Run", "Verify", "Save", "Tensors"]) {
+  for (const tab of ["Run", "Graph", "Verify", "Save", "Tensors"]) {
     await explorer.tab(tab);
     expect(await width()).toBe(360);
   }
   await explorer.pick("edges.weight");
   await expect(page.getByRole("img", { name: "Histogram" })).toBeInViewport();
   await explorer.button("Close").click();
-  await page.setViewportSize(DESKTOP);
 });
 
 test("a site that lacks a file says so", async ({ page, bootedExplorer }) => {

@@ -51,7 +51,9 @@ class Strip:
 class Traffic:
     """What one model has read. Posts it at most once a frame."""
 
-    def __init__(self, post: Callable[[dict[str, Any]], None]) -> None:
+    def __init__(self, post: Callable[[dict[str, Any]], None], *, is_shown: bool) -> None:
+        self.is_shown = is_shown
+        """Whether the map is this model's. If not, only its progress is posted."""
         self._post = post
         self._strips: list[Strip] = []
         self._source = ""
@@ -60,11 +62,14 @@ class Traffic:
         self._shared_strip: int | None = None
         self._latest: onnxfs.Progress | None = None
         self._timer: asyncio.TimerHandle | None = None
-        self._is_stopped = False
+
+    @property
+    def is_remote(self) -> bool:
+        return "://" in self._source
 
     def record(self, progress: onnxfs.Progress) -> None:
         self._latest = progress
-        if not progress.finished:
+        if progress.length:
             self._mark(progress)
         self._timer = self._timer or asyncio.get_event_loop().call_later(_FRAME_SECONDS, self.flush)
 
@@ -95,20 +100,17 @@ class Traffic:
         if self._timer:
             self._timer.cancel()
             self._timer = None
-        if (progress := self._latest) is None or self._is_stopped:
+        if (progress := self._latest) is None:
             return
-        total = None if progress.finished else progress.total
+        total = progress.total if progress.phase == "reading" else None
         traffic = {
-            "strips": [strip.picture() for strip in self._strips],
+            "strips": [strip.picture() for strip in self._strips if self.is_shown],
             "requests": progress.stats.requests,
             "bytes": progress.stats.bytes,
-            "isRemote": "://" in self._source,
+            "isRemote": self.is_remote,
             "share": progress.done / total if total else None,
         }
         self._post({"traffic": traffic})
-
-    def stop(self) -> None:
-        self._is_stopped = True
 
     def _mark(self, progress: onnxfs.Progress) -> None:
         if not self._strips:

@@ -1,5 +1,6 @@
 """Tensor values, made fit to show."""
 
+import math
 import re
 from typing import Any
 
@@ -13,6 +14,9 @@ from explorer.problems import InputError
 BINS = 64
 _CORNER = 4
 _RANKED = 5
+_WIDTH = 64
+_FEW = 64
+_MOST_PRINTED = 10_000
 _AXIS = re.compile(r"(?P<position>-?\d+)|(?P<slice>(-?\d+)?:(-?\d+)?(:(-?0*[1-9]\d*)?)?)|\.\.\.")
 
 
@@ -25,16 +29,19 @@ def corner(shape: tuple[int, ...]) -> str:
     )
 
 
+def all_or_corner(shape: tuple[int, ...]) -> str:
+    return "..." if math.prod(shape) <= _FEW else corner(shape)
+
+
 def parse_index(text: str) -> tuple[Any, ...]:
     """What would stand between a numpy array's brackets: positions, slices and `...`."""
     axes = re.sub(r"\s", "", text).removeprefix("[").removesuffix("]").split(",")
     return tuple(_parse_axis(axis) for axis in axes if axis)
 
 
-def text(array: NDArray[Any], width: int = 44) -> str:
-    return np.array2string(
-        np.asarray(array), width, precision=4, suppress_small=True, threshold=256, edgeitems=3
-    )
+def text(array: NDArray[Any]) -> str:
+    """Each number has the digits that tell it from every other of its type."""
+    return np.array2string(np.asarray(array), _WIDTH, floatmode="unique", threshold=_MOST_PRINTED)
 
 
 def summary(summary: onnxfs.Summary) -> dict[str, Any]:
@@ -42,9 +49,8 @@ def summary(summary: onnxfs.Summary) -> dict[str, Any]:
     return numbers | {"heatMap": _heat_map(np.array(summary.heat_map))}
 
 
-def output(name: str, value: Any) -> dict[str, Any]:
+def output(name: str, array: NDArray[Any]) -> dict[str, Any]:
     """One result of a run. A single row of numbers also gets its largest few, as for classes."""
-    array = np.asarray(value)
     ranked = []
     if array.dtype.kind == "f" and array.squeeze().ndim == 1:
         row = array.ravel().astype(np.float64)
@@ -53,7 +59,8 @@ def output(name: str, value: Any) -> dict[str, Any]:
         "name": name,
         "dtype": "string" if array.dtype.kind in "OU" else array.dtype.name,
         "shape": shape_text(array.shape),
-        "text": text(array, width=88),
+        "dims": array.shape,
+        "size": array.size,
         "ranked": ranked,
     }
 

@@ -1,5 +1,7 @@
 // The one way that text enters the page: as text nodes and properties, never as markup.
 
+import { count } from "./format.js";
+
 export const byId = (id) => document.getElementById(id);
 
 /** `el("span.badge", { title }, "text", child)`. The properties may be left out. */
@@ -33,14 +35,27 @@ export function typeBadge(dtype) {
   return el(dtype.includes("float") ? "span.badge" : "span.badge.discrete", dtype);
 }
 
-export function problemCard({ title, message, remedy }) {
+export function problemCard({ title, message, remedy, others }) {
   return el(
     "div.notice.problem",
     { role: "alert" },
     el("strong", title),
     el("p", message),
+    others > 0 && el("p", `The same goes for ${count(others)} more.`),
     remedy && el("p.remedy", remedy),
   );
+}
+
+export function problemCards(problems, most = 50) {
+  const unlisted = problems.length - most;
+  const more = unlisted > 0 && el("p.muted", `And ${count(unlisted)} more.`);
+  return [...problems.slice(0, most).map(problemCard), more];
+}
+
+/** On a narrow screen a result lies below its form, out of sight. */
+export function reveal(outlet) {
+  const first = outlet.firstElementChild;
+  if (first?.getBoundingClientRect().top > innerHeight * 0.75) first.scrollIntoView();
 }
 
 export function onSubmit(form, handle) {

@@ -47,3 +47,40 @@ async function walk(entry) {
     children.push(...batch.filter((child) => !child.name.startsWith(".")));
   }
 }
+
+/** Where each of a model's data files belongs among the files that it was opened with. */
+const dataPaths = ({ path = "", files }) => files.map((file) => path.replace(/[^/]*$/, "") + file);
+
+/** Those of `files` that the model reads. */
+export function usedBy(model, files = new Map()) {
+  const paths = new Set([model.path, ...dataPaths(model)]);
+  return new Map([...files].filter(([path]) => paths.has(path)));
+}
+
+/** The data files of an open model that are among `picked`, unless that holds a model itself. */
+export function dataFor(model, picked) {
+  const names = [...picked.keys()];
+  if (names.some((name) => /\.onnx$/i.test(name))) return new Map();
+  const endsAlike = (a, b) => `/${a}`.endsWith(`/${b}`) || `/${b}`.endsWith(`/${a}`);
+  const paths = dataPaths(model);
+  const pairs = names.flatMap((name) => {
+    const matches = paths.filter((_, at) => endsAlike(name, model.files[at]));
+    return matches.length === 1 ? [[matches[0], picked.get(name)]] : [];
+  });
+  return new Map(pairs);
+}
+
+/** The names of the files that are no longer as they were chosen, which only a read shows. */
+export async function changedAmong(files) {
+  const changed = [];
+  for (const [name, file] of files) {
+    const reader = file.stream().getReader();
+    try {
+      await reader.read();
+      await reader.cancel();
+    } catch {
+      changed.push(name);
+    }
+  }
+  return changed;
+}

@@ -2,8 +2,10 @@
 
 import { ByteMap } from "./byte-map.js";
 import { showDetail } from "./detail.js";
-import { byId, el, onSubmit, problemCard } from "./dom.js";
-import { onFiles } from "./files.js";
+import { byId, el, onSubmit, problemCard, problemCards } from "./dom.js";
+import { dataFor, onFiles, usedBy } from "./files.js";
+import { prepareGraph } from "./graph.js";
+import { linked, setLink } from "./link.js";
 import { showOverview } from "./overview.js";
 import { python } from "./python.js";
 import { prepareRun } from "./run.js";
@@ -14,12 +16,15 @@ import { cancel, cancelAll, perform } from "./tasks.js";
 import { prepareVerify } from "./verify.js";
 
 const TITLE = document.title;
-const REFUSALS = ["TransportError", "MissingDataError"];
+/** What a token may help with. Some hosts hide a private model behind a 404. */
+const REFUSALS = ["login-needed", "login-refused", "forbidden", "not-found"];
 
 const byteMap = new ByteMap(select);
 const table = new TensorTable(select);
-/** The latest attempt to open a model: what it was given, and the model once it is open. */
-let current = null;
+/** The model on the page, and the `request` that opened it. It stays until another has opened. */
+let shown = null;
+/** The request that is being opened. */
+let pending = null;
 
 function select(tensor) {
   if (tensor) showTab("tensors");
@@ -28,54 +33,85 @@ function select(tensor) {
   showDetail(tensor);
 }
 
-/** `request` holds an `address` and perhaps a `token`, or promised `files` and perhaps a `name`. */
-function open(request, { isRestart = false } = {}) {
-  const attempt = { request };
-  current = attempt;
-  cancelAll();
-  select(undefined);
-  byteMap.clear();
+/**
+ * `request` holds an `address` and perhaps a `token`, or `files` and perhaps the model's `name`.
+ * `isSameModel` keeps the tab, and what the user has typed.
+ */
+function open(request, { isSameModel = false } = {}) {
+  pending = request;
+  cancel(byId("outcome"));
+  byId("whole-download").hidden = true;
   byId("address").value = request.address ?? "";
-  showHeading("Opening…", "");
-  setState("opening");
+  if (!shown) {
+    byteMap.clear();
+    showHeading("Opening…", "");
+    setState("opening");
+  }
 
   perform("Opening", byId("outcome"), async (call) => {
     try {
-      const model = request.files
-        ? await call("open_files", { ...request, files: await request.files })
-        : await call("open_address", request);
+      const model = await call(request.address ? "open_address" : "open_files", request);
       if (model.choices) return chooser(request, model.choices);
-      attempt.model = model;
-      showModel(request, model, isRestart);
+      showModel(request, model, isSameModel);
       return null;
     } catch (problem) {
-      if (!request.address || !REFUSALS.includes(problem.kind)) throw problem;
+      if (!request.address || !REFUSALS.includes(problem.cause)) throw problem;
       return [problemCard(problem), tokenForm(request)];
     } finally {
-      if (attempt === current && !attempt.model) {
-        setState("welcome");
-        if (linked() !== request.address) setLink(undefined);
-      }
+      if (pending === request) giveUp(request);
     }
   });
 }
 
-function showModel({ address }, model, isRestart) {
+function giveUp({ address }) {
+  pending = null;
+  if (shown) return setLink(shown.model.link, { replace: true });
+  setState("welcome");
+  if (linked() !== address) setLink(undefined);
+}
+
+function showModel(request, model, isSameModel) {
+  cancelAll();
+  python.call("adopt");
+  pending = null;
+  shown = { request, model };
   const { link } = model;
-  const caveat = link === address ? "" : " (the page's link leaves out the query and any login)";
+  const isWhole = link === request.address;
+  const caveat = isWhole ? "" : " (the page's link leaves out the query and any login)";
   showHeading(model.name, link ? link + caveat : "From your computer. Nothing is uploaded.");
-  document.title = `${model.name} · onnxfs`;
-  setLink(link, { replace: address === linked() });
+  setLink(link, { replace: request.address === linked() });
   setState("open");
+  document.title = `${model.name} · onnxfs`;
+  select(undefined);
   showOverview(model);
   byteMap.setTensors(model.tensors);
   table.show(model.tensors);
-  prepareVerify(model);
-  // What was typed for the run that had to be stopped is worth keeping.
-  if (isRestart) return;
-  prepareRun(model);
+  prepareVerify(model, usedBy(model, request.files));
+  prepareGraph(model, select);
+  checkFiles();
+  prepareRun(model, { keepsForm: isSameModel });
+  if (isSameModel) return;
   prepareSave(model);
   showTab("tensors");
+}
+
+function checkFiles() {
+  cancel(byId("file-problems"));
+  // To look for a file on a host without ranges would be to download it.
+  if (!byId("whole-download").hidden) return;
+  perform("Looking for data files", byId("file-problems"), async (call) =>
+    problemCards(await call("check_files"), 3),
+  );
+}
+
+/** Data files complete the open model. Anything else is opened in its place. */
+function receive(files) {
+  const data = shown && dataFor(shown.model, files);
+  if (!data?.size) return open({ files });
+  const { request, model } = shown;
+  const name = model.path && { name: model.path };
+  const all = new Map([...(request.files ?? []), ...data]);
+  open({ ...request, ...name, files: all }, { isSameModel: true });
 }
 
 function showHeading(name, origin) {
@@ -102,33 +138,28 @@ function tokenForm({ address }) {
   return form;
 }
 
-// The address follows the #, which browsers do not send to the page's host.
-const linked = () => new URLSearchParams(location.hash.slice(1)).get("model") ?? undefined;
-
-function setLink(address, { replace = false } = {}) {
-  if (address === linked()) return;
-  const readable = (text) => encodeURIComponent(text).replace(/%2F|%3A|%40/g, decodeURIComponent);
-  const url = address ? `#model=${readable(address)}` : location.pathname;
-  history[replace ? "replaceState" : "pushState"](null, "", url);
-}
-
 function followLink() {
   const address = linked();
   if (address) return open({ address });
-  current = null;
-  cancel(byId("outcome"));
+  shown = pending = null;
   cancelAll();
+  cancel(byId("outcome"));
+  cancel(byId("file-problems"));
+  python.call("close").catch(() => {});
+  byId("whole-download").hidden = true;
   byId("address").value = "";
   setState("welcome");
 }
 
 function press(event) {
   const isTyping = event.target.matches("input, textarea, select");
-  if (event.key === "Escape" && !cancelAll()) select(undefined);
+  // There, Escape clears the text.
+  const isSearching = event.target === byId("search") && event.target.value;
+  if (event.key === "Escape" && !isSearching && !cancelAll()) select(undefined);
   if (event.key === "/" && !isTyping && !event.ctrlKey && !event.metaKey) {
     event.preventDefault();
     showTab("tensors");
-    byId(current?.model ? "search" : "address").focus();
+    byId(shown ? "search" : "address").focus();
   }
 }
 
@@ -138,14 +169,20 @@ python.on("crash", (problem) => {
   document.body.classList.add("crashed");
   byId("outcome").replaceChildren(problemCard(problem));
 });
+python.on("wholeDownload", () => byId("whole-download").removeAttribute("hidden"));
 python.on("restart", () => {
   document.body.classList.remove("ready");
-  const isUnderway = document.body.dataset.state !== "welcome";
-  if (isUnderway) open(current.request, { isRestart: Boolean(current.model) });
+  const [request, isSameModel] = [pending ?? shown?.request, !pending];
+  shown = null;
+  if (request) open(request, { isSameModel });
 });
 
 onSubmit(byId("address-form"), () => open({ address: byId("address").value.trim() }));
-onFiles((files) => open({ files }));
+onFiles((files) =>
+  files.then(receive, ({ message }) => {
+    byId("outcome").replaceChildren(problemCard({ title: "The files cannot be read", message }));
+  }),
+);
 byId("close-detail").onclick = () => {
   select(undefined);
   byId("grid").focus();

@@ -3,7 +3,7 @@
 // Inference cannot be interrupted, so a worker that is still at it this long after is replaced.
 const PATIENCE_MS = 3000;
 
-/** Emits "ready", "traffic", "restart" and "crash", with any payload as `detail`. */
+/** Emits "ready", "traffic", "wholeDownload", "restart" and "crash", with any payload as `detail`. */
 class Python extends EventTarget {
   #worker;
   #ready;
@@ -16,7 +16,7 @@ class Python extends EventTarget {
   }
 
   /** Rejects with a problem that `problemCard` can show, or with the signal's reason. */
-  async call(method, args, signal) {
+  async call(method, args = {}, signal = new AbortController().signal) {
     signal.throwIfAborted();
     const { promise, resolve, reject } = Promise.withResolvers();
     signal.addEventListener("abort", () => reject(signal.reason));
@@ -49,7 +49,8 @@ class Python extends EventTarget {
     };
   }
 
-  #receive({ traffic, call, result, problem }) {
+  #receive({ traffic, isWholeDownload, call, result, problem }) {
+    if (isWholeDownload) return this.#emit("wholeDownload");
     if (traffic) return this.#emit("traffic", traffic);
     const pending = this.#calls.get(call);
     this.#calls.delete(call);

@@ -1,35 +1,26 @@
-// Writes a copy of the model, and offers its files for download.
+// Writes a copy of the model, and offers it for download.
 
-import { byId, el, onSubmit } from "./dom.js";
-import { bytes } from "./format.js";
-import { cancel, perform } from "./tasks.js";
+import { byId, el, onSubmit, reveal } from "./dom.js";
+import { offer, withdraw } from "./downloads.js";
+import { perform } from "./tasks.js";
 
-const offered = [];
+const form = byId("save-form");
+const outlet = byId("downloads");
 
-export function prepareSave(model) {
-  const form = byId("save-form");
-  withdraw();
-  form.elements.file.value = model.name;
-  onSubmit(form, () => {
-    withdraw();
-    perform("Saving", byId("downloads"), async (call) => {
-      const { file, layout } = form.elements;
-      const files = await call("save", { name: file.value, embed: layout.value === "embedded" });
-      const advice = files.length > 1 ? " Keep its files in one folder, under these names." : "";
-      return [el("p.notice.good", `The copy is ready.${advice}`), ...files.map(offer)];
-    });
+export function prepareSave({ name, fitsOneFile }) {
+  withdraw(outlet);
+  form.elements.file.value = name;
+  form.elements.layout.value = fitsOneFile ? "embedded" : "external";
+}
+
+form.oninput = () => withdraw(outlet);
+onSubmit(form, async () => {
+  withdraw(outlet);
+  await perform("Saving", outlet, async (call) => {
+    const { file, layout } = form.elements;
+    const copy = await call("save", { name: file.value, embed: layout.value === "embedded" });
+    const advice = copy.name.endsWith(".zip") ? " Unpack it, and keep its folder together." : "";
+    return [el("p.notice.good", `The copy is ready.${advice}`), offer(outlet, copy)];
   });
-}
-
-function offer([name, blob]) {
-  const href = URL.createObjectURL(blob);
-  offered.push(href);
-  const size = el("small.muted", bytes(blob.size));
-  return el("a.download", { href, download: name }, el("code", name), size, "Download");
-}
-
-/** A blob lives for as long as its URL does. */
-function withdraw() {
-  cancel(byId("downloads"));
-  for (const href of offered.splice(0)) URL.revokeObjectURL(href);
-}
+  reveal(outlet);
+});

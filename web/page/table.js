@@ -2,6 +2,7 @@
 
 import { bar, byId, el, typeBadge } from "./dom.js";
 import { bytes, count, plural } from "./format.js";
+import { Abbreviator } from "./names.js";
 
 const ROW_HEIGHT = 34;
 const SPARE_ROWS = 8;
@@ -15,6 +16,10 @@ const ORDERS = {
   bytes: (a, b) => a.bytes - b.bytes,
 };
 const LARGEST_FIRST = ["size", "bytes"];
+/** A shape in any common spelling, such as 3x4, 3 × 4 or [3, 4]. */
+const SHAPE = /(?<=^|\s)[[(]?\d+(\s*[x×*,]\s*\d+)+[\])]?(?=\s|$)/g;
+
+const shapeWord = (sizes) => `×${sizes.join("×")}×`;
 
 export class TensorTable {
   #grid = byId("grid");
@@ -24,6 +29,7 @@ export class TensorTable {
   #sorted = [];
   #shown = [];
   #largest = 0;
+  #abbreviator;
   #order;
   #cursor = 0;
   #selected;
@@ -49,8 +55,10 @@ export class TensorTable {
     this.#sorted = tensors;
     tensors.forEach((tensor, position) => {
       tensor.position = position;
-      tensor.words = `${tensor.key} ${tensor.dtype} ${tensor.shape}`.toLowerCase();
+      tensor.words =
+        `${tensor.key} ${tensor.dtype} ${tensor.shape} ${shapeWord(tensor.dims)}`.toLowerCase();
     });
+    this.#abbreviator = new Abbreviator(tensors.map(({ key }) => key));
     this.#largest = tensors.reduce((most, tensor) => Math.max(most, tensor.bytes), 1);
     this.#search.value = "";
     this.#order = this.#selected = undefined;
@@ -83,7 +91,8 @@ export class TensorTable {
   }
 
   #filter() {
-    const terms = this.#search.value.toLowerCase().split(/\s+/);
+    const query = this.#search.value.toLowerCase();
+    const terms = query.replace(SHAPE, (shape) => shapeWord(shape.match(/\d+/g))).split(/\s+/);
     this.#shown = this.#sorted.filter(({ words }) => terms.every((term) => words.includes(term)));
     const [shown, all] = [this.#shown.length, this.#sorted.length];
     const size = this.#shown.reduce((total, tensor) => total + tensor.bytes, 0);
@@ -132,6 +141,17 @@ export class TensorTable {
     this.#rows.style.paddingTop = `${first * ROW_HEIGHT}px`;
     this.#rows.replaceChildren(...rows);
     this.#grid.setAttribute("aria-activedescendant", `row-${this.#cursor}`);
+    this.#fitNames();
+  }
+
+  #fitNames() {
+    const cells = [...this.#rows.querySelectorAll(".key")];
+    const cut = cells.filter((cell) => cell.scrollWidth > cell.clientWidth);
+    if (!cut.length) return;
+    // Every letter of a name is as wide as any other.
+    const [{ clientWidth, scrollWidth, textContent }] = cut;
+    const room = Math.floor((clientWidth / scrollWidth) * textContent.length);
+    for (const cell of cut) cell.textContent = this.#abbreviator.shorten(cell.textContent, room);
   }
 
   #row(tensor, index) {

@@ -24,7 +24,7 @@ export async function perform(label, outlet, work) {
   byId("tasks").append(row);
   outlet.ariaBusy = "true";
 
-  const content = await work((method, args = {}) => python.call(method, args, signal)).catch(
+  const content = await work((method, args) => python.call(method, args, signal)).catch(
     (problem) => (problem === signal.reason ? el("p.notice", "Cancelled.") : problemCard(problem)),
   );
   row.remove();
