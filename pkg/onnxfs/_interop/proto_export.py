@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any, NamedTuple
 
 from onnxfs._base.arena import Arena
@@ -11,6 +11,7 @@ from onnxfs._base.limits import MAX_PROTOBUF, MIB
 from onnxfs._base.memory import allocate
 from onnxfs._base.messages import quote
 from onnxfs._base.optional import require
+from onnxfs._base.ranges import Span
 from onnxfs._format.catalog import Catalog, Entry, Site
 from onnxfs._format.chunks import Chunk, size_of, values_of
 from onnxfs._format.external import encode_reference
@@ -24,6 +25,7 @@ from onnxfs._read.reader import confirmed_sources
 from onnxfs.errors import FormatError, MissingDataError
 
 _BATCH = 8 * MIB
+_DENSE = 0.95
 _VISITED_FIELDS = frozenset(
     ("graph", "functions", "node", "attribute", "initializer", "t", "tensors", "g", "graphs")
 )
@@ -61,18 +63,13 @@ async def to_proto(catalog: Catalog, files: Files, *, weights: bool) -> Any:
     with files.model.meter.task(sum(sizes)):
         await assemble(sources, (structure, buffer))
         proto = _parse(onnx, buffer[: sizes[0]], files)
-        for batch in batches:
-            chunks = (chunk for load in batch for chunk in load.field)
-            await assemble(sources, (chunks, buffer))
-            for entry, _, start, stop in batch:
-                tensor = _message_at(proto, entry.site)
-                if stop - start > MAX_PROTOBUF:  # Too long to parse, but not to assign.
-                    tensor.raw_data = bytes(buffer[stop - entry.record.nbytes : stop])
-                else:
-                    tensor.MergeFromString(buffer[start:stop])
-                if not _is_inline(entry):
-                    tensor.ClearField("external_data")
-                    tensor.data_location = tensor.DEFAULT
+        run = _one_run(bulky) if len(batches) > 1 else None
+        async with files.model.streaming(*run) if run else nullcontext():
+            for batch in batches:
+                chunks = (chunk for load in batch for chunk in load.field)
+                await assemble(sources, (chunks, buffer))
+                for load in batch:
+                    _add_values(proto, load, buffer)
         if not weights:
             await _mark_references(proto, files, [e for e in bulky if not _is_inline(e)])
     return proto
@@ -93,6 +90,28 @@ def _parse(onnx: Any, data: memoryview, files: Files) -> Any:
         return onnx.ModelProto.FromString(data)
     except require("google.protobuf.message", "to_onnx").DecodeError as error:
         raise FormatError(f"onnx cannot parse {quote(files.model.label)}: {error}") from None
+
+
+def _add_values(proto: Any, load: _Load, buffer: memoryview) -> None:
+    entry, _, start, stop = load
+    tensor = _message_at(proto, entry.site)
+    if stop - start > MAX_PROTOBUF:  # Too long to parse, but not to assign.
+        tensor.raw_data = bytes(buffer[stop - entry.record.nbytes : stop])
+    else:
+        tensor.MergeFromString(buffer[start:stop])
+    if not _is_inline(entry):
+        tensor.ClearField("external_data")
+        tensor.data_location = tensor.DEFAULT
+
+
+def _one_run(entries: list[Entry]) -> Span | None:
+    """The range of the model file that holds these values, if it holds little else."""
+    if not all(map(_is_inline, entries)):
+        return None
+    spans = [(record.offset, record.offset + record.nbytes) for _, record, _ in entries]
+    start, stop = min(spans)[0], max(spans)[1]
+    is_dense = sum(last - first for first, last in spans) > _DENSE * (stop - start)
+    return (start, stop) if is_dense and spans == sorted(spans) else None
 
 
 def _is_inline(entry: Entry) -> bool:

@@ -7,6 +7,7 @@ import pytest
 
 import onnxfs
 from onnxfs._io.cache.folder_store import FolderStore
+from onnxfs._io.remote.source import RemoteSource
 from tests.io.remote.hosts import load, load_async, open_and_read, redirect
 from tests.io.remote.models import assert_same, publish, random_weights, weights
 from tests.support.runtime import run_async
@@ -248,3 +249,15 @@ def test_an_entry_of_the_first_release(serve, tmp_path, cache, single, vary, is_
     assert (site.bytes_sent == 1) == is_served
     site.configure(cut={"times": None})
     load(url, single, cache=cache)
+
+
+def test_blocks_are_written_and_entries_loaded_ahead(serve, tmp_path, cache, monkeypatch):
+    monkeypatch.setattr(RemoteSource, "block_size", 3_000_000)
+    expected = publish(tmp_path, random_weights({f"w{n}": (100_000,) for n in range(25)}))
+    site = serve(tmp_path)
+    onnxfs.prefetch(site.url("model.onnx"), cache=cache)
+    (damaged,) = cache.rglob("6000000-*")
+    damaged.write_bytes(bytes(size := damaged.stat().st_size))
+    site.reset()
+    assert_same(onnxfs.load_weights(site.url("model.onnx"), cache=cache), expected)
+    assert size <= site.bytes_sent < size + 1000

@@ -119,3 +119,13 @@ def test_tied_weights_cross_the_network_once(serve, tmp_path, ignore_range):
     assert np.array_equal(second, values)
     assert not np.shares_memory(first, second)
     assert sum(request.path.endswith("w.bin") for request in site.requests) == 1
+
+
+def test_to_onnx_of_a_single_file_takes_one_request(serve, tmp_path):
+    onnx = pytest.importorskip("onnx")
+    publish(tmp_path, random_weights({f"w{n}": (1_200_000,) for n in range(4)}))
+    site = serve(tmp_path)
+    with onnxfs.open(site.url("model.onnx")) as model:
+        site.reset()
+        assert model.to_onnx() == onnx.load(tmp_path / "model.onnx")
+    assert len(site.requests) <= 1
