@@ -15,6 +15,8 @@ RUNTIME_DIFFERS = {
     "test_resize_downsample_scales_linear_align_corners",
     "test_training_dropout",
 }
+"""The runtimes miss the recorded outputs of these when they are called directly, too."""
+
 QUIET = {"log_severity_level": 4}
 
 

@@ -189,6 +189,17 @@ def test_data_files_in_memory_replace_the_model_s(tmp_path, capfd, is_missing):
     assert (options.log_severity_level, capfd.readouterr().err) == (-1, "")
 
 
+@pytest.mark.parametrize(
+    "location", ["../weights.bin", ".hidden", "{}/weights.bin", "*/_ORT_MEM_ADDR_/*"]
+)
+def test_locations_are_contained_when_options_hold_data_files(tmp_path, location):
+    options, data = onnxruntime.SessionOptions(), B.tobytes()
+    options.add_external_initializers_from_files_in_memory(["other.bin"], [data], [len(data)])
+    path = write(adding(A), tmp_path, start=0, location=location.format(tmp_path))
+    with onnxfs.open(path) as model, pytest.raises(onnxfs.ContainmentError):
+        model.session(options=options)
+
+
 def test_an_adapter_reaches_a_run(tmp_path):
     adapter_file = onnxruntime.AdapterFormat()
     adapter_file.set_parameters({"a": onnxruntime.OrtValue.ortvalue_from_numpy(B)})

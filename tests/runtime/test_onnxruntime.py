@@ -3,6 +3,7 @@
 import importlib
 import importlib.metadata
 import importlib.util
+import sys
 import threading
 
 import numpy as np
@@ -98,13 +99,15 @@ def test_an_unavailable_provider_falls_back(ort):
     check(session, models.plain())
 
 
-def test_what_a_session_says_of_its_model(ort):
+@pytest.mark.parametrize("length", [1, 5000])
+def test_what_a_session_says_of_its_model(ort, length):
     inputs = [value("x", shape=["rows", None, 32]), value("a", shape=A.shape)]
     nodes = [node("Add", ["x", "a"], ["y"]), node("Shape", ["y"], ["size"])]
     outputs = [value("y", shape=["rows", 32, 32]), value("size", TensorProto.INT64)]
     proto = model_of(nodes, [tensor(A, "a")], inputs=inputs, outputs=outputs)
-    proto.producer_name, proto.domain, proto.doc_string, proto.model_version = "p", "d", "text", 3
-    proto.graph.name, proto.graph.doc_string = "g", "more"
+    texts = [letter * length for letter in "pdtgm"]
+    proto.producer_name, proto.domain, proto.doc_string = texts[:3]
+    proto.graph.name, proto.graph.doc_string, proto.model_version = *texts[3:], 3
     helper.set_model_props(proto, {"character": "é\n" * 2000})
     session = ort.InferenceSession(proto.SerializeToString())
     ends = *session.get_inputs(), *session.get_overridable_initializers(), *session.get_outputs()
@@ -115,9 +118,68 @@ def test_what_a_session_says_of_its_model(ort):
         ("size", "tensor(int64)", [3]),
     ]
     for meta in (session.get_modelmeta(), onnxfs.open(proto).session().get_modelmeta()):
-        assert (meta.producer_name, meta.domain, meta.description) == ("p", "d", "text")
-        assert (meta.graph_name, meta.graph_description, meta.version) == ("g", "more", 3)
+        assert [meta.producer_name, meta.domain, meta.description] == texts[:3]
+        assert [meta.graph_name, meta.graph_description, meta.version] == [*texts[3:], 3]
         assert meta.custom_metadata_map == {"character": "é\n" * 2000}
+
+
+def test_a_caller_may_fill_in_the_shape_that_it_was_given(ort):
+    proto = models.plain().model
+    for session in (ort.InferenceSession(proto.SerializeToString()), onnxfs.open(proto).session()):
+        session.get_inputs()[0].shape[0] = 1
+        assert session.get_inputs()[0].shape == ["rows", 32]
+        check(session, models.plain())
+
+
+def test_the_private_attributes_that_packages_read(ort):
+    class Subclass(ort.InferenceSession):
+        def __init__(self, model):
+            super().__init__(model, disabled_optimizers=["ConstantFolding"])
+            self._session = self._required = None
+
+    data = models.plain().model.SerializeToString()
+    session = Subclass(data)
+    assert (session._providers, session._provider_options) == ([CPU], {CPU: {}})
+    assert (session._inputs_meta[0].name, session._outputs_meta[0].name) == ("x", "y")
+    assert (session._model_path, session._model_meta.description) == (None, "")
+    check(session, models.plain())
+
+
+@pytest.mark.parametrize(
+    ("code", "feed", "expected"),
+    [
+        (TensorProto.BOOL, [1, 0], [True, False]),
+        (TensorProto.INT64, [1.0, 2.0], [1, 2]),
+        (TensorProto.STRING, np.array(["a", 3, None, np.nan], object), ["a", "3", "None", "nan"]),
+        (TensorProto.STRING, np.array([["é", "b"], ["", "d"]]).T, [["é", ""], ["b", "d"]]),
+        (TensorProto.FLOAT, np.broadcast_to(np.float32(2), (2,)), [2, 2]),
+        (TensorProto.FLOAT, np.float32([1, 2, 3])[::-2], [3, 1]),
+        (TensorProto.FLOAT, np.zeros((2, 0), np.float32), [[], []]),
+        (TensorProto.INT64, np.array(16000), 16000),
+    ],
+)
+def test_odd_feeds(ort, code, feed, expected):
+    session = ort.InferenceSession(models.identity(code).SerializeToString())
+    assert session.run(None, {"x": feed})[0].tolist() == expected
+
+
+def test_a_weight_given_as_an_ort_value_outlives_its_session(ort):
+    session = ort.InferenceSession(models.weight_as_output().model.SerializeToString())
+    (weight,) = session.run_with_ort_values(None, {})
+    del session
+    check(ort.InferenceSession(models.folded().model.SerializeToString()), models.folded())
+    np.testing.assert_array_equal(weight.numpy(), A)
+
+
+@in_pyodide
+def test_it_can_be_imported_again(ort, errors, monkeypatch):
+    for name in [name for name in sys.modules if name.partition(".")[0] == "onnxruntime"]:
+        monkeypatch.delitem(sys.modules, name)
+    again = importlib.import_module("onnxruntime")
+    assert (again.InferenceSession, again.__version__) == (ort.InferenceSession, ort.__version__)
+    assert again.capi.onnxruntime_pybind11_state.Fail is errors.Fail
+    assert importlib.reload(again) is again
+    assert again.__file__.endswith(".py")
 
 
 def test_exceptions(ort, session, errors, tmp_path):
@@ -192,6 +254,7 @@ def test_binding_the_caller_s_own_memory(ort, session, by_address):
         binding.bind_output("y", "cpu", 0, TensorProto.FLOAT, y.shape, y.ctypes.data)
     else:
         binding.bind_ortvalue_output("y", ort.OrtValue.ortvalue_from_numpy(y))
+    assert binding.get_outputs()[0].data_ptr() == y.ctypes.data
     x[:] = X
     binding.synchronize_inputs()
     session.run_with_iobinding(binding)

@@ -4,7 +4,7 @@ import asyncio
 
 import numpy as np
 import pytest
-from onnx import TensorProto, helper
+from onnx import TensorProto, ValueInfoProto, helper
 
 import onnxfs
 from tests.runtime import models
@@ -154,3 +154,28 @@ def test_closing(session):
     session.close()
     with pytest.raises(ValueError, match="session is closed"):
         other.run(None, row(1, 2))
+
+
+def test_an_output_with_no_declared_type_is_linked_by_the_inferred_one(ort):
+    proto = models.model_of([node("Neg", ["x"], ["y"])], outputs=[ValueInfoProto(name="y")])
+    session = onnxfs.open(proto).session(ort=ort)
+    assert session.get_outputs()[0].type == "tensor(float)"
+    state = session.with_state({"y": "x"}, {"x": models.X})
+    state.run(None, {})
+    np.testing.assert_array_equal(state.run(["y"], {}), [models.X])
+
+
+def test_lazy_tables_are_indexed_by_the_state(ort):
+    table = np.arange(1 << 20, dtype=np.float32).reshape(-1, 64)
+    nodes = [node("Gather", ["table", "ids"], ["y"]), node("Add", ["ids", "by"], ["next"])]
+    ids = [value(name, TensorProto.INT64, ["n"]) for name in ("ids", "by", "next")]
+    ends = {"inputs": ids[:2], "outputs": [value("y"), ids[2]]}
+    proto = models.model_of(nodes, [models.tensor(table, "table")], **ends)
+    session = onnxfs.open(proto).session(ort=ort, lazy=True)
+    state = session.with_state({"next": "ids"}, {"ids": [0, 5]})
+    for rows in ([0, 5], [7, 4]):
+        np.testing.assert_array_equal(state.run(None, {"by": [7, -1]}), [table[rows]])
+    with pytest.raises(onnxfs.EngineError) as caught:
+        state.run(None, {"by": [1, 2, 3]})
+    assert caught.type is onnxfs.EngineError
+    np.testing.assert_array_equal(state.run(None, {"by": [0, 0]}), [table[[14, 3]]])

@@ -57,6 +57,9 @@ class ModelTag:
     IR_VERSION = tag_of(1, VARINT)
     PRODUCER_NAME = tag_of(2)
     PRODUCER_VERSION = tag_of(3)
+    DOMAIN = tag_of(4)
+    MODEL_VERSION = tag_of(5, VARINT)
+    DOC_STRING = tag_of(6)
     GRAPH = tag_of(7)
     OPSET_IMPORT = tag_of(8)
     METADATA_PROPS = tag_of(14)
@@ -66,7 +69,9 @@ class ModelTag:
 
 class GraphTag:
     NODE = tag_of(1)
+    NAME = tag_of(2)
     INITIALIZER = tag_of(5)
+    DOC_STRING = tag_of(10)
     INPUT = tag_of(11)
     OUTPUT = tag_of(12)
     VALUE_INFO = tag_of(13)
@@ -154,12 +159,21 @@ DESCRIPTIVE: dict[str, frozenset[int]] = {
         {
             ModelTag.PRODUCER_NAME,
             ModelTag.PRODUCER_VERSION,
+            ModelTag.DOMAIN,
+            ModelTag.DOC_STRING,
             ModelTag.OPSET_IMPORT,
             ModelTag.METADATA_PROPS,
         }
     ),
     "Graph": frozenset(
-        {GraphTag.INPUT, GraphTag.OUTPUT, GraphTag.VALUE_INFO, GraphTag.QUANTIZATION_ANNOTATION}
+        {
+            GraphTag.NAME,
+            GraphTag.DOC_STRING,
+            GraphTag.INPUT,
+            GraphTag.OUTPUT,
+            GraphTag.VALUE_INFO,
+            GraphTag.QUANTIZATION_ANNOTATION,
+        }
     ),
     "Node": frozenset(
         {

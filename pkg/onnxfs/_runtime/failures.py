@@ -24,19 +24,17 @@ _OUT_OF_MEMORY = re.compile(
 )
 """The last is a size that does not fit in an address."""
 
-_RUNTIME_EXCEPTION, _INVALID_GRAPH = 6, 10
+_FAIL, _RUNTIME_EXCEPTION, _INVALID_GRAPH = 1, 6, 10
 
 
-class StatusError(EngineError):
-    """An `EngineError` with the runtime's own number for its kind."""
+def engine_error(action: str, reason: str) -> EngineError:
+    """Its `details["status"]` is the runtime's own number for the kind of failure.
 
-    status = 1
-
-
-def engine_error(action: str, reason: str) -> StatusError:
-    """The runtime's `reason` quotes names from the model, so it is escaped."""
+    The runtime's `reason` quotes names from the model, so it is escaped.
+    """
     reason = reason[:_LONGEST_REASON]
-    status = _STATUS.search(reason)
+    found = _STATUS.search(reason)
+    status = int(found[1] or found[2]) if found else _FAIL
     shown = printable(_SOURCE_LINE.sub("", _STATUS.sub("", reason)).strip())
     if _OUT_OF_MEMORY.search(reason):
         limit = ", which ends at 4 GiB for all sessions" if platform.IN_EMSCRIPTEN else ""
@@ -44,9 +42,8 @@ def engine_error(action: str, reason: str) -> StatusError:
             f"it ran out of memory{limit}. Close other sessions, or use smaller inputs or a "
             f"quantized model. It said: {shown}"
         )
-    error = StatusError(f"ONNX Runtime could not {action} the model: {shown}")
-    if status:
-        error.status = int(status[1] or status[2])
-    if (action, error.status) == ("load", _RUNTIME_EXCEPTION) and "Exception during" not in reason:
-        error.status = _INVALID_GRAPH  # WebAssembly builds let the checker's exception escape.
-    return error
+    if (action, status) == ("load", _RUNTIME_EXCEPTION) and "Exception during" not in reason:
+        status = _INVALID_GRAPH  # WebAssembly builds let the checker's exception escape.
+    return EngineError(
+        f"ONNX Runtime could not {action} the model: {shown}", details={"status": status}
+    )

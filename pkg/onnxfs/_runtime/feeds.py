@@ -14,8 +14,7 @@ from onnxfs._base.dtypes import DataType
 from onnxfs._base.memory import Array
 from onnxfs._base.messages import quote
 from onnxfs._runtime.engine import TENSOR_TYPES, Engine, NodeArg, Resident
-from onnxfs._runtime.failures import StatusError
-from onnxfs.errors import FeedError
+from onnxfs.errors import EngineError, FeedError
 
 _MOST_LISTED = 12
 _MOST_SHOWN = 3
@@ -77,8 +76,8 @@ class Signature:
 
 
 def explained(
-    error: StatusError, inputs: Mapping[str, NodeArg], feeds: Mapping[str, Any]
-) -> StatusError:
+    error: EngineError, inputs: Mapping[str, NodeArg], feeds: Mapping[str, Any]
+) -> EngineError:
     """`error`, led by the dimensions that the model names alike and the feeds give two sizes.
 
     Exporters reuse a name for sizes that may differ, so this is no ground to refuse a run.
@@ -99,9 +98,7 @@ def explained(
     if not clashes:
         return error
     clash = "; ".join(clashes[:_MOST_SHOWN])
-    fuller = error.reworded(f"The inputs disagree: {clash}. Give them the same size there. {error}")
-    fuller.status = error.status
-    return fuller
+    return error.reworded(f"The inputs disagree: {clash}. Give them the same size there. {error}")
 
 
 def _conformed(arg: NodeArg, value: Any) -> Any:

@@ -9,10 +9,8 @@ from onnxfs._format.catalog import Catalog
 from onnxfs._format.outline import Outline
 from onnxfs._format.schema import GraphTag, ModelTag
 from onnxfs._format.signature import ValueInfo
-from onnxfs._format.wire import SPAN, VALUE, VARINT, signed, tag_of, text
+from onnxfs._format.wire import SPAN, VALUE, signed, text
 
-_DOMAIN, _VERSION, _DESCRIPTION = tag_of(4), tag_of(5, VARINT), tag_of(6)
-_GRAPH_NAME, _GRAPH_DESCRIPTION = tag_of(2), tag_of(10)
 _NO_VERSION = 2**63 - 1
 _FIRST_IR_WITH_OVERRIDES = 4
 
@@ -30,18 +28,19 @@ class ModelMetadata(NamedTuple):
 
 
 def metadata_of(outline: Outline) -> ModelMetadata:
-    wanted = dict.fromkeys((ModelTag.PRODUCER_NAME, _DOMAIN, _VERSION, _DESCRIPTION), VALUE)
+    tags = ModelTag.PRODUCER_NAME, ModelTag.DOMAIN, ModelTag.MODEL_VERSION, ModelTag.DOC_STRING
+    wanted = dict.fromkeys(tags, VALUE)
     model = {field[0]: field[4] for field in outline.fields(0, outline.size, wanted)}
     graphs = outline.fields(0, outline.size, {ModelTag.GRAPH: SPAN})
-    wanted = dict.fromkeys((_GRAPH_NAME, _GRAPH_DESCRIPTION), VALUE)
+    wanted = dict.fromkeys((GraphTag.NAME, GraphTag.DOC_STRING), VALUE)
     graph = {field[0]: field[4] for field in outline.merged(graphs, wanted)}
     return ModelMetadata(
         producer_name=text(model.get(ModelTag.PRODUCER_NAME, b"")),
-        graph_name=text(graph.get(_GRAPH_NAME, b"")),
-        domain=text(model.get(_DOMAIN, b"")),
-        description=text(model.get(_DESCRIPTION, b"")),
-        graph_description=text(graph.get(_GRAPH_DESCRIPTION, b"")),
-        version=signed(model.get(_VERSION, _NO_VERSION), 64),
+        graph_name=text(graph.get(GraphTag.NAME, b"")),
+        domain=text(model.get(ModelTag.DOMAIN, b"")),
+        description=text(model.get(ModelTag.DOC_STRING, b"")),
+        graph_description=text(graph.get(GraphTag.DOC_STRING, b"")),
+        version=signed(model.get(ModelTag.MODEL_VERSION, _NO_VERSION), 64),
         custom_metadata_map=signature.metadata(outline),
     )
 

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from onnxfs._base import driver
 from onnxfs._base.closable import Closable
 from onnxfs._base.messages import quote
 from onnxfs._runtime.engine import Engine, NodeArg, Resident, SuppliedInputs
-from onnxfs._runtime.failures import StatusError
 from onnxfs._runtime.feeds import Signature, explained
 from onnxfs._runtime.metadata import ModelMetadata
 from onnxfs._runtime.state import State
+from onnxfs.errors import EngineError
 
 
 class Session(Closable):
@@ -29,15 +29,15 @@ class Session(Closable):
 
     def get_inputs(self) -> list[NodeArg]:
         """The `name`, `type` and `shape` of what a run must be fed."""
-        return [arg for arg in self._open_engine().inputs if arg.name in self._signature.inputs]
+        return _copies(a for a in self._open_engine().inputs if a.name in self._signature.inputs)
 
     def get_outputs(self) -> list[NodeArg]:
         """The `name`, `type` and `shape` of each output."""
-        return list(self._open_engine().outputs)
+        return _copies(self._open_engine().outputs)
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         """The inputs that have a default, and that a run may also be fed."""
-        return list(self._open_engine().overridable)
+        return _copies(self._open_engine().overridable)
 
     def get_modelmeta(self) -> ModelMetadata:
         """What the model says about itself, such as its `custom_metadata_map`."""
@@ -119,10 +119,15 @@ class Session(Closable):
             checked |= await supplied.values_for(checked)
         try:
             return await engine.run(names, checked, options, kept)
-        except StatusError as error:
+        except EngineError as error:
             raise explained(error, self._signature.inputs, checked) from None
 
     def _open_engine(self) -> Engine:
         if (engine := self._engine) is None:
             raise ValueError("The session is closed. Make another with model.session().")
         return engine
+
+
+def _copies(args: Iterable[NodeArg]) -> list[NodeArg]:
+    """Callers write a batch size into a shape, which must not change what runs are held to."""
+    return [arg._replace(shape=list(arg.shape)) for arg in args]

@@ -20,8 +20,9 @@ from onnxfs._format.records import Record
 from onnxfs._format.rewrite import GraphEdits
 from onnxfs._format.schema import GraphTag, TensorTag
 from onnxfs._format.wire import encode_field, encode_header, tag_of
+from onnxfs._io.location import contain
 from onnxfs._runtime.trivial_model import trivial_model
-from onnxfs.errors import EngineError
+from onnxfs.errors import ContainmentError, EngineError
 
 _UNPLACED = re.compile(r"Failed to find existing initializer with name (.*)\.$", re.DOTALL)
 _HAS_FILES = "not found from the table"
@@ -48,15 +49,25 @@ def supplied_weights(ort: Any, options: Any, catalog: Catalog) -> tuple[set[str]
             # Each attempt copies what is supplied, and that is usually a little or everything.
             if len(supplied) == 2 and not _failure(ort, options, placed):
                 supplied = placed
-    if _HAS_FILES in failure:
+    if f"{nowhere} {_HAS_FILES}" in failure:
         # It then looks for every location among those files, and never on disk.
-        supplied = {name: _external(r, str(r.location)) for name, r in external.items()} | supplied
+        plain = filter(_is_contained, external.values())
+        supplied = {r.name: _external(r, str(r.location)) for r in plain} | supplied
     fields = {
         entry.site.occurrences[0]: [supplied[entry.key]]
         for entry in catalog.bulky_entries
         if entry.key in supplied
     }
     return set(supplied), GraphEdits(fields, [])
+
+
+def _is_contained(record: Record) -> bool:
+    """One that is not is left to the usual checks, so its location never reaches the runtime."""
+    try:
+        contain(str(record.location))
+    except ContainmentError:
+        return False
+    return record.fault is None
 
 
 def _failure(ort: Any, options: Any, initializers: Mapping[str, bytes]) -> str:

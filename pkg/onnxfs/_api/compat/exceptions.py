@@ -2,8 +2,14 @@
 
 from __future__ import annotations
 
-from onnxfs._runtime.failures import StatusError
-from onnxfs.errors import Error, FeedError, FormatError, MissingDataError, UnsupportedError
+from onnxfs.errors import (
+    EngineError,
+    Error,
+    FeedError,
+    FormatError,
+    MissingDataError,
+    UnsupportedError,
+)
 
 _STATUSES = (
     *("Fail", "InvalidArgument", "NoSuchFile", "NoModel", "EngineError", "RuntimeException"),
@@ -30,8 +36,8 @@ def translated(error: Error) -> Exception:
     if isinstance(error, UnsupportedError):
         return error
     name = next((name for kind, name in _OURS.items() if isinstance(error, kind)), "Fail")
-    if isinstance(error, StatusError) and 0 < error.status <= len(_STATUSES):
-        name = _STATUSES[error.status - 1]
+    if isinstance(error, EngineError) and 0 < error.details.get("status", 0) <= len(_STATUSES):
+        name = _STATUSES[error.details["status"] - 1]
     return BY_NAME[name](str(error))
 
 

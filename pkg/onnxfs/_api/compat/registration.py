@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from importlib import import_module
+from importlib.abc import Loader
 from importlib.machinery import ModuleSpec
 from importlib.metadata import Distribution, DistributionFinder
-from importlib.util import module_from_spec
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from onnxfs._api.compat import environment, exceptions, options, session, values
@@ -15,8 +17,19 @@ from onnxfs._runtime.engine import NodeArg
 from onnxfs._runtime.metadata import ModelMetadata
 
 _NAME = "onnxruntime"
-_INNER_MODULES = ("onnxruntime_pybind11_state", "_pybind_state", "onnxruntime_inference_collection")
+_INNER = ("onnxruntime_pybind11_state", "_pybind_state", "onnxruntime_inference_collection")
 """Where in `onnxruntime.capi` programs look for the exceptions and classes."""
+
+_PUBLIC = {"NodeArg": NodeArg, "ModelMetadata": ModelMetadata} | {
+    name: getattr(module, name)
+    for module in (environment, options, session, values)
+    for name in module.__all__
+}
+_MODULES: dict[str, dict[str, Any]] = {
+    _NAME: _PUBLIC,
+    f"{_NAME}.capi": {},
+    **{f"{_NAME}.capi.{name}": _PUBLIC | exceptions.BY_NAME for name in _INNER},
+}
 
 
 def register(runtime: Any, version: str) -> None:
@@ -24,27 +37,10 @@ def register(runtime: Any, version: str) -> None:
     environment.settings.runtime = runtime
     environment.settings.version = version
     if _Finder not in map(type, sys.meta_path):
-        sys.meta_path.append(_Finder())
-    if getattr(sys.modules.get(_NAME), "InferenceSession", None) is not session.InferenceSession:
-        names = {"NodeArg": NodeArg, "ModelMetadata": ModelMetadata}
-        for module in (environment, options, session, values):
-            names |= {name: getattr(module, name) for name in module.__all__}
-        _add_module(_NAME, names)
-        _add_module(f"{_NAME}.capi", {})
-        for name in _INNER_MODULES:
-            _add_module(f"{_NAME}.capi.{name}", names | exceptions.BY_NAME)
-    vars(sys.modules[_NAME])["__version__"] = version
-
-
-def _add_module(name: str, contents: Mapping[str, Any]) -> None:
-    def missing(attribute: str) -> Any:
-        raise AttributeError(f"{name}.{attribute} is not available in Pyodide.")
-
-    module = sys.modules[name] = module_from_spec(ModuleSpec(name, None, is_package=True))
-    vars(module).update(contents, __getattr__=missing)
-    parent, _, child = name.rpartition(".")
-    if parent:
-        setattr(sys.modules[parent], child, module)
+        sys.meta_path.insert(0, _Finder())
+        for name in _MODULES:
+            sys.modules.pop(name, None)  # A stand-in, such as micropip's mock.
+    vars(import_module(_NAME))["__version__"] = version
 
 
 class _Distribution(Distribution):
@@ -59,9 +55,25 @@ class _Distribution(Distribution):
         return Path(path)
 
 
-class _Finder(DistributionFinder):
-    def find_spec(self, *_: object, **__: object) -> None:
-        """The modules are in `sys.modules` already."""
+class _Finder(DistributionFinder, Loader):
+    def find_spec(self, fullname: str, *_: object, **__: object) -> ModuleSpec | None:
+        if fullname not in _MODULES:
+            return None
+        spec = ModuleSpec(fullname, self, origin=__file__, is_package=True)
+        spec.has_location = True  # Packages look for libraries beside `onnxruntime.__file__`.
+        return spec
+
+    def exec_module(self, module: ModuleType) -> None:
+        name = module.__name__
+
+        def missing(attribute: str) -> Any:
+            raise AttributeError(f"{name}.{attribute} is not available in Pyodide.")
+
+        version = environment.settings.version
+        vars(module).update(_MODULES[name], __getattr__=missing, __version__=version)
+        for other in _MODULES:
+            if other.rpartition(".")[0] == name:
+                import_module(other)
 
     def find_distributions(self, context: Any = None) -> Iterator[Distribution]:
         if (getattr(context, "name", None) or _NAME).lower() == _NAME:

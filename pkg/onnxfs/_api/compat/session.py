@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NoReturn
 
 import numpy as np
@@ -14,8 +15,8 @@ from onnxfs._api.compat.environment import CPU, settings
 from onnxfs._api.compat.exceptions import translated, unavailable
 from onnxfs._api.compat.options import RunOptions, SessionOptions
 from onnxfs._api.compat.values import IOBinding, OrtValue
-from onnxfs._base import driver
-from onnxfs._runtime.engine import NodeArg
+from onnxfs._base import driver, dtypes
+from onnxfs._runtime.engine import TENSOR_TYPES, NodeArg
 from onnxfs._runtime.metadata import ModelMetadata
 from onnxfs._runtime.options import DATA_FOLDER
 from onnxfs.errors import Error
@@ -37,23 +38,34 @@ class InferenceSession:
         if not isinstance(path_or_bytes, (str, bytes, os.PathLike)):
             raise TypeError(f"A model is a path or bytes, not {type(path_or_bytes).__name__}.")
         self.set_providers(providers, provider_options)
-        # Private in onnxruntime too, but libraries read it.
+        # The attributes are private in onnxruntime too, but packages read them.
         self._model_path = None if isinstance(path_or_bytes, bytes) else os.fspath(path_or_bytes)
         self._sess_options = options = sess_options or SessionOptions()
-        defaults = {
+        defaults: dict[str, Any] = {
             "log_severity_level": settings.severity,
             "log_verbosity_level": settings.verbosity,
         }
+        if disabled := kwargs.get("disabled_optimizers"):
+            defaults["optimization.disable_specified_optimizers"] = ";".join(disabled)
         base, files = options._entries.get(DATA_FOLDER), options._files or None
         try:
             with opening.open(path_or_bytes, base=base, files=files) as model:
                 session = model.session(ort=settings.runtime, options=defaults | options.as_dict())
         except Error as error:
             raise translated(error) from None
-        self._session = session
-        self._required = [arg.name for arg in session.get_inputs()]
-        self._int64_inputs = {a.name for a in session.get_inputs() if a.type == "tensor(int64)"}
-        self._tensors = {a.name for a in session.get_outputs() if a.type.startswith("tensor")}
+        self._sess = session
+        self._inputs_meta, self._outputs_meta = session.get_inputs(), session.get_outputs()
+        self._overridable_initializers = session.get_overridable_initializers()
+        self._providers = session.get_providers()
+        self._provider_options: dict[str, dict[str, str]] = {name: {} for name in self._providers}
+        self.__types = {
+            arg.name: TENSOR_TYPES.get(arg.type)
+            for arg in (*self._inputs_meta, *self._overridable_initializers)
+        }
+
+    @property
+    def _model_meta(self) -> ModelMetadata:
+        return self._sess.get_modelmeta()
 
     def run(
         self,
@@ -61,9 +73,9 @@ class InferenceSession:
         input_feed: Mapping[str, Any],
         run_options: RunOptions | None = None,
     ) -> list[Any]:
-        feeds = self._feeds(input_feed)
+        feeds = self.__feeds(input_feed)
         try:
-            return self._session.run(output_names, feeds, run_options)
+            return self._sess.run(output_names, feeds, run_options)
         except Error as error:
             raise translated(error) from None
 
@@ -78,7 +90,7 @@ class InferenceSession:
         """Python has no other thread here, so `callback` is called before this returns."""
         try:
             outputs, problem = (
-                self._session.run(output_names, self._feeds(input_feed), run_options),
+                self._sess.run(output_names, self.__feeds(input_feed), run_options),
                 "",
             )
         except Error as error:
@@ -91,11 +103,12 @@ class InferenceSession:
         input_dict_ort_values: Mapping[str, OrtValue],
         run_options: RunOptions | None = None,
     ) -> list[OrtValue]:
-        session, feeds = self._session, self._feeds(input_dict_ort_values)
+        session, feeds = self._sess, self.__feeds(input_dict_ort_values)
         try:
             names = session._signature.outputs(output_names)
-            kept = [name for name in names if name in self._tensors]
-            shown = [name for name in names if name not in self._tensors]
+            tensors = {arg.name for arg in self._outputs_meta if arg.type in TENSOR_TYPES}
+            kept = [name for name in names if name in tensors]
+            shown = [name for name in names if name not in tensors]
             job = session._run(shown, feeds, run_options, {}, kept)
             results = dict(zip(shown + kept, driver.run(job, "Session.run_async"), strict=True))
         except Error as error:
@@ -113,22 +126,22 @@ class InferenceSession:
         iobinding._deliver(self.run_with_ort_values(names, iobinding._inputs, run_options))
 
     def get_inputs(self) -> list[NodeArg]:
-        return self._session.get_inputs()
+        return self._sess.get_inputs()
 
     def get_outputs(self) -> list[NodeArg]:
-        return self._session.get_outputs()
+        return self._sess.get_outputs()
 
     def get_overridable_initializers(self) -> list[NodeArg]:
-        return self._session.get_overridable_initializers()
+        return self._sess.get_overridable_initializers()
 
     def get_modelmeta(self) -> ModelMetadata:
-        return self._session.get_modelmeta()
+        return self._sess.get_modelmeta()
 
     def get_providers(self) -> list[str]:
-        return self._session.get_providers()
+        return self._sess.get_providers()
 
     def get_provider_options(self) -> dict[str, dict[str, str]]:
-        return {name: {} for name in self.get_providers()}
+        return self._provider_options
 
     def get_session_options(self) -> SessionOptions:
         return self._sess_options
@@ -153,16 +166,25 @@ class InferenceSession:
     def end_profiling(self) -> NoReturn:
         raise unavailable("InferenceSession.end_profiling")
 
-    def _feeds(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        if missing := [name for name in self._required if name not in given]:
+    def __feeds(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        if missing := [arg.name for arg in self._inputs_meta if arg.name not in given]:
             raise ValueError(
                 f"Required inputs ({missing}) are missing from input feed ({[*given]})."
             )
-        feeds = {}
-        for name, value in given.items():
-            feed = value._content if isinstance(value, OrtValue) else value
-            # numpy's default integer has 64 bits where the caller was written, and 32 here.
-            if name in self._int64_inputs and getattr(feed, "dtype", None) == np.int_:
-                feed = feed.astype(np.int64)
-            feeds[name] = feed
-        return feeds
+        return {name: _converted(value, self.__types.get(name)) for name, value in given.items()}
+
+
+def _converted(value: Any, type_: dtypes.DataType | None) -> Any:
+    """Makes the conversions that onnxruntime makes, and `Session` does not."""
+    feed = value._content if isinstance(value, OrtValue) else value
+    if type_ is dtypes.STRING:
+        if isinstance(feed, np.ndarray) and feed.dtype == object:  # A table's gaps are NaN.
+            texts = [item if isinstance(item, bytes) else str(item) for item in feed.flat]
+            return np.array(texts, object).reshape(feed.shape)
+    elif type_ and isinstance(feed, list):
+        with suppress(TypeError, ValueError, OverflowError):  # `Session` says what is wrong.
+            return np.asarray(feed, dtypes.to_numpy(type_))
+    # numpy's default integer has 64 bits where the caller was written, and 32 here.
+    elif type_ and type_.name == "int64" and getattr(feed, "dtype", None) == np.int_:
+        return feed.astype(np.int64)
+    return feed

@@ -149,10 +149,10 @@ class IOBinding:
             self._targets[name] = _value_at(buffer_ptr, element_type, shape)
 
     def get_outputs(self) -> list[OrtValue]:
-        return list(self._outputs)
+        return list(self._outputs or filter(None, self._targets.values()))
 
     def copy_outputs_to_cpu(self) -> list[Any]:
-        return [value.numpy().copy() for value in self._outputs]
+        return [value.numpy().copy() for value in self.get_outputs()]
 
     def clear_binding_inputs(self) -> None:
         self._inputs.clear()

@@ -215,8 +215,8 @@ export default (() => {
         store.check(wasm._OrtGetInputOutputCount(this.#handle, counts, counts + WORD));
         const inputs = store.word(counts);
         const length = inputs + store.word(counts, 1);
-        const shapes = Array.from({ length }, (_, at) => this.#shapeOf(at, later));
-        return JSON.stringify([shapes.slice(0, inputs), shapes.slice(inputs), []]);
+        const ends = Array.from({ length }, (_, at) => this.#describe(at, later));
+        return JSON.stringify([ends.slice(0, inputs), ends.slice(inputs), []]);
       });
     }
 
@@ -268,15 +268,15 @@ export default (() => {
       return this.#names.get(name);
     }
 
-    // The name and shape of an input or output. The shape is null unless it is a tensor.
-    #shapeOf(index, later) {
+    // The name of an input or output and, if it is a tensor, its element type and shape.
+    #describe(index, later) {
       const store = this.#store;
       const { wasm } = store;
       const out = store.words([0, 0]);
       store.check(wasm._OrtGetInputOutputMetadata(this.#handle, index, out, out + WORD));
       const [name, info] = [store.word(out), store.word(out, 1)];
       later(() => [name, info].map((address) => wasm._OrtFree(address)));
-      if (!store.word(info)) return [wasm.UTF8ToString(name), null];
+      if (!store.word(info)) return [wasm.UTF8ToString(name), null, null];
       // The element type and the rank, then each dimension's symbol, then each one's size.
       const rank = store.word(info, 1);
       const dims = Array.from({ length: rank }, (_, at) => {
@@ -285,7 +285,8 @@ export default (() => {
           ? wasm.UTF8ToString(store.word(info, 2 + at)) || null
           : size;
       });
-      return [wasm.UTF8ToString(name), dims];
+      const type = store.word(info);
+      return [wasm.UTF8ToString(name), TO_ONNX[type] ?? type, dims];
     }
 
     #sessionOptions(options, later) {

@@ -3,8 +3,8 @@
 `cpu_module.js` and `public_api.js` each give a store of tensors, whose sessions have these methods.
 Crossing to JavaScript costs by the value, so all but the tensors' bytes cross as JSON.
 
-- `load(stub, files, options)` gives the inputs and the outputs, each as a name and a shape or null,
-  and the providers in use besides the CPU.
+- `load(stub, files, options)` gives the inputs and the outputs, each as a name, an element type
+  and a shape, with null for what is unknown; and the providers in use besides the CPU.
 - `run(request, options)` takes the feeds, the outputs' names, the number for the first output, and
   of how many outputs to give the type and shape. A feed is a name and then a tensor's number; or a
   type, a shape, and the strings or the address and size of the bytes in Python's heap.
@@ -111,17 +111,17 @@ class WebEngine:
         backend: Backend,
         js_session: Any,
         handoff: Handoff,
-        input_shapes: list[Any],
-        output_shapes: list[Any],
+        found_inputs: list[Any],
+        found_outputs: list[Any],
         devices: list[str],
     ) -> None:
         catalog = handoff.catalog
         inputs = [*signature.inputs(catalog), *handoff.added_inputs]
         # The runtime also knows of the inputs that a sparse initializer supplies.
-        required = dict(input_shapes)
-        self.inputs = _described([value for value in inputs if value.name in required], required)
-        self.outputs = _described(signature.outputs(catalog), dict(output_shapes))
-        self.overridable = _described(overridable(catalog), {}) if backend.blocks else []
+        required = {name for name, _, _ in found_inputs}
+        self.inputs = _described([each for each in inputs if each.name in required], found_inputs)
+        self.outputs = _described(signature.outputs(catalog), found_outputs)
+        self.overridable = _described(overridable(catalog), []) if backend.blocks else []
         spelled = {web: native for native, web in web_options.PROVIDERS.items()}
         self.providers = [spelled.get(name, name) for name in (*devices, "wasm")]
 
@@ -228,9 +228,11 @@ def _unsupported(name: str, type_: str, verb: str) -> UnsupportedError:
     )
 
 
-def _described(values: list[ValueInfo], shapes: dict[str, Any]) -> list[NodeArg]:
-    """The runtime's `shapes` come first, since they show what it inferred or overrode."""
+def _described(values: list[ValueInfo], found: list[Any]) -> list[NodeArg]:
+    """What the runtime `found` comes first, since it shows what was inferred or overridden."""
+    types = {name: f"tensor({dtypes.from_code(code).onnx_name})" for name, code, _ in found if code}
+    shapes = {name: shape for name, _, shape in found}
     return [
-        NodeArg(value.name, value.type, shapes.get(value.name) or list(value.shape or ()))
-        for value in values
+        NodeArg(name, types.get(name, spelled), shapes.get(name) or list(shape or ()))
+        for name, _, shape, spelled in values
     ]

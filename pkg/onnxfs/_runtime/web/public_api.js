@@ -92,11 +92,13 @@ export default (() => {
         // The runtime writes into its options.
         const own = { ...options, extra: { ...options.extra }, externalData };
         this.#session = await this.#ort.InferenceSession.create(stub, own);
-        const { inputNames, outputNames } = this.#session;
-        const unshaped = (names) => names.map((name) => [name, null]);
+        // Older releases give only the names.
+        const { inputNames, inputMetadata, outputNames, outputMetadata } = this.#session;
+        const ends = (names, metadata) =>
+          names.map((name, at) => [name, CODES[metadata?.[at].type] ?? null, null]);
         return JSON.stringify([
-          unshaped(inputNames),
-          unshaped(outputNames),
+          ends(inputNames, inputMetadata),
+          ends(outputNames, outputMetadata),
           await devices(options),
         ]);
       });
