@@ -241,5 +241,6 @@ async def _save(
                 f"The ModelProto refers to {quote(model.files[0])}, but does not know where that "
                 "is.",
                 remedy="Give the folder or URL that holds the data as base=, or save "
-                "onnxfs.open(proto, base=...). To save without the data, pass keep_references=True.",
+                "onnxfs.open(proto, base=...). To save without the data, pass "
+                "keep_references=True.",
             ) from error
