@@ -14,7 +14,7 @@ from pathlib import Path
 import onnx
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-from tests.support.public_files import FIXTURES, READY, REAL_MODELS, describe
+from tests.support.public_files import FIXTURES, MINILM_VOCABULARY, READY, REAL_MODELS, describe
 from tools.outputs import staged
 
 
@@ -39,18 +39,25 @@ def prepare_model(source: Path, stage: Path) -> None:
     (stage / READY).write_text(json.dumps(answers))
 
 
+def prepare_vocabulary(source: Path, stage: Path) -> None:
+    shutil.copyfile(source, stage / "vocab.txt")
+    (stage / READY).write_text("{}")
+
+
 def prepare_fixtures(download: bool) -> None:
     corpus = os.environ.get("ONNXFS_CORPUS")
     if corpus and not (FIXTURES / "corpus" / READY).exists():
         with staged(FIXTURES / "corpus") as stage:
             prepare_corpus(Path(corpus), stage)
     locate = hf_hub_download if download else try_to_load_from_cache
-    for name, (repository, filename) in REAL_MODELS.items():
+    files = {name: (file, prepare_model) for name, file in REAL_MODELS.items()}
+    files["minilm-vocabulary"] = MINILM_VOCABULARY, prepare_vocabulary
+    for name, ((repository, filename), prepare) in files.items():
         if (FIXTURES / name / READY).exists():
             continue
         if isinstance(source := locate(repository, filename), str):
             with staged(FIXTURES / name) as stage:
-                prepare_model(Path(source), stage)
+                prepare(Path(source), stage)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
 // The example notebook, and files on the drive, in real JupyterLite.
 
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { ROOT, runPython } from "../support/site.js";
-import { expect, test } from "./harness/fixtures.js";
+import { expect, readJson, test } from "./harness/fixtures.js";
 
 const SITE = join(ROOT, "build/notebooks");
 
@@ -90,6 +91,25 @@ with onnxfs.open("sample.onnx"):
 print("holds:", Path("sample.onnx").read_bytes()[:5])`,
     );
     await expect(output).toContainText("holds: b'newer'");
+  });
+
+  await test.step("the recipe for a package that requires onnxruntime", async () => {
+    const { packages } = readJson("build/pyodide/pyodide-lock.json");
+    const wheel = (name) => site.url(`pyodide/${packages[name].file_name}`);
+    const recipes = readFileSync(join(ROOT, "docs/recipes.md"), "utf8");
+    // This site stands in for the package index and the CDN.
+    const recipe = recipes
+      .match(/```py\n(.*?)\n```/s)[1]
+      .replace("https://example.com/", site.url("notebooks/wheel/"))
+      .replace('install("magika")', `install("${wheel("magika")}")`);
+    const output = await run(
+      page,
+      `import os
+os.environ["ONNXFS_ORT_URL"] = "${site.url("notebooks/ort/")}"
+await micropip.install("${wheel("click")}")
+${recipe}`,
+    );
+    await expect(output).toContainText("type: csv");
   });
 
   expect(strays).toEqual([]);

@@ -6,10 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
 
 import onnxfs
+from tests.docs.decoder import decoder, logits_of
 from tests.docs.examples import blocks, run_blocks
 from tests.support.runtime import IN_PYODIDE, run_async
 from tools.sample_model import sample_model
@@ -28,12 +30,30 @@ WITH_EXAMPLES = [
 def beside_the_sample(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     onnx.save(sample_model(), "model.onnx", save_as_external_data=True, location="model.onnx.data")
+    onnx.save(decoder(), "decoder.onnx")
 
 
 @pytest.mark.parametrize("name", WITH_EXAMPLES)
 def test_python_examples(name):
     namespace = run_async(run_blocks(blocks(PAGES[name].read_text())))
     assert namespace["onnxfs"] is onnxfs
+
+
+def test_the_recipes_give_right_answers():
+    namespace = run_async(run_blocks(blocks(PAGES["recipes.md"].read_text())))
+    prompt, generated = [1, 17, 42], namespace["generated"]
+    assert len(set(generated)) > 5
+    with onnxfs.load_session("decoder.onnx") as session:
+        likeliest = logits_of(session, prompt + generated).argmax(axis=1).tolist()
+    assert generated == likeliest[len(prompt) - 1 : -1]
+
+    weights = onnxfs.load_weights("model.onnx")
+    odds = np.exp(
+        namespace["activations"]["hidden"] @ weights["head.weight"] + weights["head.bias"]
+    )
+    with onnxfs.load_session("model.onnx") as session:
+        (scores,) = session.run(None, {"image": namespace["image"]})
+    np.testing.assert_allclose(odds / odds.sum(), scores, rtol=1e-4)
 
 
 def test_the_readme_example(find_real_model, serve, monkeypatch):

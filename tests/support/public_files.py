@@ -14,6 +14,7 @@ REAL_MODELS = {
     "kokoro": ("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"),
     "kokoro-quantized": ("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model_quantized.onnx"),
 }
+MINILM_VOCABULARY = ("Xenova/all-MiniLM-L6-v2", "vocab.txt")
 
 
 def describe(array):
