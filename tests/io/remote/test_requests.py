@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import onnxfs
-from tests.io.remote.hosts import load
+from tests.io.remote.hosts import WITH_RANGES, load
 from tests.io.remote.models import assert_same, publish, random_weights
 from tests.support.encoding import FLOAT, external, model_of, tensor
 
@@ -124,7 +124,7 @@ def test_tied_weights_cross_the_network_once(serve, tmp_path, ignore_range):
 def test_to_onnx_of_a_single_file_takes_one_request(serve, tmp_path):
     onnx = pytest.importorskip("onnx")
     publish(tmp_path, random_weights({f"w{n}": (1_200_000,) for n in range(4)}))
-    site = serve(tmp_path)
+    site = serve(tmp_path, **WITH_RANGES["no validators"])  # Its reads are never split.
     with onnxfs.open(site.url("model.onnx")) as model:
         site.reset()
         assert model.to_onnx() == onnx.load(tmp_path / "model.onnx")
