@@ -239,6 +239,16 @@ def test_an_outage_does_not_bring_back_an_older_whole_version(tmp_path, serve):
         site.configure(fail={"status": 500, "times": None})
 
 
+def test_an_open_session_uses_what_is_prefetched_later(tmp_path, serve):
+    site, cache = serve(tmp_path), tmp_path / "cache"
+    url = site.url(publish(LAZY["plain"](), tmp_path).name)
+    with onnxfs.load_session(url, lazy=True, cache=cache) as session:
+        onnxfs.prefetch(url, cache=cache)
+        site.reset()
+        assert np.array_equal(session.run(None, {"ids": [[30_000]]})[0][0, 0], TABLE[30_000])
+    assert not site.requests
+
+
 def test_ids_are_cast_as_the_graph_would(tmp_path):
     nodes = [make_node("Cast", ["ids"], ["a"], to=TensorProto.INT64), gather(ids="a")]
     path = publish(model(nodes, ids_type=TensorProto.FLOAT, table=TABLE), tmp_path)

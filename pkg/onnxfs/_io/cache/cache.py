@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, TypeAlias
@@ -30,6 +31,9 @@ _ENTRY = re.compile(r"([0-9]+)-([0-9]+)-([0-9a-f]{8})")
 _ENTRY_SIZE = 2 * MIB
 _PADDING = 64 * KIB
 _DEFAULT_BOUND = 4 * GIB
+
+_entries_written: Counter[str] = Counter()
+"""By group, in this process. So an open model learns of what a later `prefetch` has kept."""
 
 
 def open_cache(setting: CacheSetting) -> Cache:
@@ -122,16 +126,16 @@ class CachedFile(RangeStore):
         super().__init__()
         self._cache = cache
         self.group = group
-        self._names = set(names)
-        self._checksums = dict(_entries(names))
+        self._names: set[str] = set()
+        self._checksums: dict[Span, str] = {}
+        self._writes_seen = _entries_written[group]
         self._latest: tuple[Span, memoryview] | None = None
         self._expected = range(0)
         self._ahead: dict[Span, memoryview | None] = {}
         self.is_full = False
         self.failure = "The model does not fit in the cache. ONNXFS_CACHE_BYTES sets its size."
         """Why the cache is full, or has dropped what it held."""
-        for span in self._checksums:
-            self._remember(span)
+        self._add_names(names)
 
     def expect(self, positions: range) -> None:
         """Reads will go through this range in order, so entries are worth loading ahead."""
@@ -139,6 +143,11 @@ class CachedFile(RangeStore):
 
     async def serve(self, pieces: list[Piece]) -> list[Piece]:
         rest = await super().serve(pieces)
+        if rest and self._writes_seen != _entries_written[self.group]:
+            self._writes_seen = _entries_written[self.group]
+            with suppress(OSError):
+                self._add_names(await self._cache.store.names(self.group))
+            rest = await super().serve(rest)
         reached = max((offset + len(target) for offset, target in pieces), default=-1)
         if reached in self._expected:
             stop = min(reached + self.loads_at_once * _ENTRY_SIZE, self._expected.stop)
@@ -179,6 +188,12 @@ class CachedFile(RangeStore):
             await self._cache.store.put(self.group, digest(text), b"")
             self._names.add(digest(text))
 
+    def _add_names(self, names: list[str]) -> None:
+        self._names.update(names)
+        for span, checksum in _entries(names):
+            self._checksums[span] = checksum
+            self._remember(span)
+
     async def _reserve(self, run: list[Piece]) -> bool:
         start, stop = extent(run)
         try:
@@ -188,16 +203,18 @@ class CachedFile(RangeStore):
         return not self.is_full
 
     async def _keep_entry(self, run: list[Piece]) -> None:
-        span = start, stop = extent(run)
+        start, stop = extent(run)
         data = b"".join(t if isinstance(t, memoryview) else bytes(t) for _, t in run)
         checksum = f"{crc32(data):08x}"
+        name = f"{start}-{stop}-{checksum}"
         try:
-            await self._cache.store.put(self.group, f"{start}-{stop}-{checksum}", data)
+            await self._cache.store.put(self.group, name, data)
         except OSError as error:
             self._give_up(error)
         else:
-            self._checksums[span] = checksum
-            self._remember(span)
+            self._add_names([name])
+            self._writes_seen += 1
+            _entries_written[self.group] += 1
 
     def _give_up(self, error: OSError) -> None:
         self.is_full, self.failure = True, f"The cache cannot be written to: {error}"
