@@ -72,6 +72,7 @@ test("the page example answers early, and again offline", async ({ page, server 
   });
 
   await Promise.all([hub, cdn, site].map((host) => host.close()));
+  await expectBest(page, "a kitten taking a nap", "The cat sleeps");
 
   await test.step("a second visit, with new words and no hosts", async () => {
     await page.goto("about:blank");
