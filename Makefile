@@ -78,6 +78,7 @@ test-native: fixtures
 NEEDS_NEWER := \
 	tests/format/test_fuzz_targets.py::test_seeds_and_their_mutations_pass[scanner] \
 	tests/format/test_wire.py::test_quirky_models \
+	tests/runtime/test_running.py::test_types_that_numpy_lacks[float8_e8m0fnu] \
 	tests/save/test_runtime.py::test_a_constant_condition_runs \
 	tests/save/test_shape_inputs.py::test_the_corpus_round_trips_and_infers_the_same_shapes \
 	tests/runtime/test_native.py::test_weights_are_borrowed_only_where_that_leaves_one_copy

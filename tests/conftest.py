@@ -134,11 +134,14 @@ def control_url():
 
 
 @pytest.fixture
-def serve(control_url):
+def serve(control_url, monkeypatch):
     """`serve(directory, **behaviour)` gives a `Site` that lasts until the test ends."""
     with ExitStack() as sites:
 
         def start(directory, **behaviour):
+            if "response_mbit" not in behaviour:
+                # On a busy machine a split can pay on any link, and would change request counts.
+                monkeypatch.setattr("onnxfs._io.remote.splitting._FAST_ENOUGH", 0)
             site = Site.serve(control_url, directory, **behaviour)
             sites.callback(site.close)
             return site

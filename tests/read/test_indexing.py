@@ -56,6 +56,8 @@ def indices(draw, shape):
         ),
     ],
 )
+# Older numpy only warns of an index that is out of bounds, if the result is empty.
+@pytest.mark.filterwarnings("error:Out of bound index:DeprecationWarning")
 @settings(derandomize=True, max_examples=80)
 @given(data=st.data(), shape=st.sampled_from(SHAPES))
 def test_any_index_agrees_with_numpy(name, typed, data, shape):
@@ -63,7 +65,7 @@ def test_any_index_agrees_with_numpy(name, typed, data, shape):
     index = data.draw(indices(shape))
     try:
         expected = array[index]
-    except IndexError:
+    except (IndexError, DeprecationWarning):
         with pytest.raises(IndexError):
             model.initializers["t"][index]
         return

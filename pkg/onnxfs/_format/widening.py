@@ -48,7 +48,7 @@ def widen(bits: Array, type_: DataType) -> Array:
         return bits
     if type_.name == "bfloat16":
         wide = np.array(bits, np.uint32)
-        wide <<= 16
+        wide <<= np.uint32(16)
         return wide.view(np.float32)
     return np.asarray(_values_of(type_)[bits])
 

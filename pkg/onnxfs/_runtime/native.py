@@ -118,6 +118,8 @@ class NativeEngine:
             checkpoint()
             raise engine_error("run", str(error)) from None
         results = dict(zip(wanted, outputs, strict=True))
+        # For an output that is also an input, older releases give back the feed's own memory.
+        results |= {name: deepcopy(results[name]) for name in results.keys() & feeds.keys()}
         shown = [deepcopy(results[name]) if name in kept else results[name] for name in names]
         return shown + [results[name] for name in kept]
 
