@@ -48,6 +48,7 @@ if TYPE_CHECKING:
     from onnxfs._api.installing import install_onnxruntime, install_onnxruntime_async
     from onnxfs._api.running import load_session, load_session_async
     from onnxfs._api.saving import save, save_async, save_blobs, save_blobs_async
+    from onnxfs._api.widening import read_widened, read_widened_async
     from onnxfs._format.signature import ValueInfo
     from onnxfs._graph import Node
     from onnxfs._io.disk.mapping import MappedFile, map_file
@@ -106,6 +107,8 @@ __all__ = [
     "prefetch_async",
     "read_bytes",
     "read_bytes_async",
+    "read_widened",
+    "read_widened_async",
     "save",
     "save_async",
     "save_blobs",
@@ -135,6 +138,7 @@ _LAZY = {
     **_both_forms("installing", "install_onnxruntime"),
     **_both_forms("running", "load_session"),
     **_both_forms("saving", "save", "save_blobs"),
+    **_both_forms("widening", "read_widened"),
 }
 
 if not TYPE_CHECKING:

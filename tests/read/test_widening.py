@@ -6,7 +6,7 @@ import pytest
 from onnx import helper, numpy_helper
 
 import onnxfs
-from onnxfs._api.widening import read_widened, read_widened_async
+from onnxfs import read_widened, read_widened_async
 from onnxfs._base import dtypes
 from onnxfs._format.packing import from_array
 from tests.support.protos import make_model

@@ -9,7 +9,7 @@ import onnxfs
 from explorer import describe, downloads, graph, problems, values
 from explorer.runner import Runner
 from explorer.traffic import Traffic
-from onnxfs._api.widening import read_widened_async
+from onnxfs import read_widened_async
 
 _MOST_PROBED = 4
 """Remote data files to look for on opening. Each costs a request."""
