@@ -1,4 +1,4 @@
-"""Print the tables of docs/benchmarks.md. It needs Linux, the real models and the wasm wheels."""
+"""Print every benchmark. It needs Linux, the real models and the wasm wheels."""
 
 import argparse
 import re
@@ -8,13 +8,34 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import median
 
-from bench import inputs, links, native, report
+from bench import (
+    connections,
+    editing,
+    first_answer,
+    graph,
+    inputs,
+    links,
+    loopback,
+    loops,
+    native,
+    overheads,
+    report,
+)
 from bench.hosted import ROOT, Host
 from bench.work import JOBS
 from tests.support.server.process import running_server
 from tests.support.site import Site
 
-SECTIONS = ("native", "node", "chromium", "links", "import")
+_SELF_CONTAINED: dict[str, Callable[[int], Iterator[str]]] = {
+    "first-answer": first_answer.table,
+    "connections": connections.table,
+    "loops": loops.table,
+    "graph": graph.table,
+    "editing": editing.table,
+    "overheads": overheads.table,
+    "loopback": loopback.table,
+}
+SECTIONS = ("native", "node", "chromium", "links", "import", *_SELF_CONTAINED)
 _MAIN = ["minilm, single", "minilm, external", "kokoro, single", "kokoro, external"]
 _EVERY_INPUT = [*inputs.REAL, *inputs.GENERATED]
 _AWKWARD = ["1 kB", "20,000 tensors", "100,000 nodes", "Constant nodes", "typed fields", "4-bit"]
@@ -60,6 +81,8 @@ def _section(section: str, options: argparse.Namespace, control_url: str) -> Ite
                 if re.search(options.only, f"{job}: {name}"):
                     yield measure(job, name, options.samples)
 
+    if table := _SELF_CONTAINED.get(section):
+        return table(options.samples)
     repository = Site.serve(control_url, ROOT)
     if section == "native":
         peers = ["onnx", "onnx-ir", "ztensor", "safetensors", "onnxruntime"]
