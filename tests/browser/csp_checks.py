@@ -39,6 +39,10 @@ async def classify(url, ort):
 
 async def reads_with_a_large_heap(url):
     ballast = [np.empty(1 << 30, np.uint8) for _ in range(2)]
+    # Use up the low addresses, so that new text lies above 2 GiB too.
+    for size in range(16, 512, 8):
+        while id(ballast[-1]) < 1 << 31 or len(ballast[-1]) != size:
+            ballast.append(bytes(size))
     weights = await onnxfs.load_weights_async(url)
     assert_weights(weights)
     del ballast

@@ -58,15 +58,15 @@ def _can_eval() -> bool:
 
 
 async def _import(js_import: Any, expression: str, path: str) -> Any:
-    url = _blob_url(_EXPORT + expression)
+    js_url = _blob_url(_EXPORT + expression)
     try:
         if js_import is not None:
-            return await js_import(url, path)
+            return await js.Reflect.apply(js_import, None, js_url.concat(path))
         if host.runtime() != "page":
             raise _refused(path, "Python has no import() of its own in a worker")
-        return await _import_by_element(url)
+        return await _import_by_element(js_url[0])
     finally:
-        js.URL.revokeObjectURL(url)
+        js.URL.revokeObjectURL(js_url)
 
 
 async def _import_by_element(url: str) -> Any:
@@ -74,7 +74,8 @@ async def _import_by_element(url: str) -> Any:
     slot = f"onnxfs{os.urandom(8).hex()}"
     js_script = js.document.createElement("script")
     js_script.type = "module"
-    js_script.src = _blob_url(f'import * as loaded from "{url}"; globalThis.{slot} = loaded;\xa0')
+    js_url = _blob_url(f'import * as loaded from "{url}"; globalThis.{slot} = loaded;\xa0')
+    js_script.src = js_url
     js_ended = js.Promise.withResolvers()
     js_script.onload = js_script.onerror = js_ended.resolve
     js.document.head.append(js_script)
@@ -85,12 +86,17 @@ async def _import_by_element(url: str) -> Any:
         return getattr(js, slot)
     finally:
         js.Reflect.deleteProperty(js.globalThis, slot)
-        js.URL.revokeObjectURL(js_script.src)
+        js.URL.revokeObjectURL(js_url)
         js_script.remove()
 
 
-def _blob_url(source: str) -> str:
-    return str(js.URL.createObjectURL(js.Blob.new(to_js([source]), type="text/javascript")))
+def _blob_url(source: str) -> Any:
+    """The URL alone in an array, which JavaScript takes for that text.
+
+    As a Python string it would be long and ASCII, and so could not cross back from a high address.
+    """
+    js_blob = js.Blob.new(to_js([source]), type="text/javascript")
+    return js.Array.of(js_blob).map(js.URL.createObjectURL)
 
 
 def _refused(name: str, reason: str) -> UnsupportedError:
