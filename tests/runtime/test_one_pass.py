@@ -28,7 +28,7 @@ def path(request, tmp_path):
     ]
     tensors = tensors_from({"first": FIRST, "bias": typed})
     proto = make_model(nodes, [value("x", shape=[1, 700])], [value("y")], tensors)
-    proto.doc_string = "A long text. " * 500
+    proto.graph.node[0].doc_string = "A long text. " * 500
     onnx.save(proto, tmp_path / "m.onnx", save_as_external_data=request.param, location="m.data")
     return tmp_path / "m.onnx"
 
