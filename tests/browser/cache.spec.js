@@ -121,9 +121,9 @@ test("a refusal without CORS is no outage, but silence is", async ({ python, ser
   const visit = () => py.run(VISIT, { urls: [site.url(PATHS[1])], beside: site.url(PATHS[1]) });
   await visit();
   await site.configure({ stall: { times: null } });
-  await py.run("from onnxfs._io.remote.http import outage; outage.PATIENCE = 0.3");
+  await py.run("from onnxfs._io.remote.http import outage; outage.HEADER_TIMEOUT = 0.3");
   await visit();
-  await py.run("outage.PATIENCE = 3.0");
+  await py.run("outage.HEADER_TIMEOUT = 3.0");
   await site.configure({ stall: null, cors: "off", fail: { status: 403, times: null } });
   await expect(visit()).rejects.toThrow(/CORS/);
   await clear(py);

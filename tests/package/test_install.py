@@ -82,7 +82,7 @@ def test_wheel_holds_every_file_and_its_metadata(folder, wheel):
     assert {"onnxfs/py.typed", "onnxfs/_io/browser/high_addresses.js"} <= sources
     assert wheel.name.endswith("-py3-none-any.whl")
     assert metadata["License-Expression"] == "MIT"
-    assert metadata.get_all("Provides-Extra") == ["fsspec", "onnx", "runtime"]
+    assert metadata.get_all("Provides-Extra") == ["fsspec", "ir", "onnx", "runtime"]
     assert metadata.get_payload().startswith("# onnxfs")
 
 

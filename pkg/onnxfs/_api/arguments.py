@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import onnx_ir
 
     from onnxfs._io.cache.cache import Cache
-    from onnxfs._io.cache.manifests import Lack, Manifest
+    from onnxfs._io.cache.manifests import Manifest, Missing
 
 
 class ModelProto(Protocol):
@@ -74,7 +74,7 @@ def request(
             cache,
             file_system,
             single_pass,
-            lack_of=partial(_lack_of, lazy=lazy),
+            find_missing=partial(_find_missing, lazy=lazy),
             every_tensor=every_tensor,
         ),
     )
@@ -93,14 +93,14 @@ def is_ir(value: object) -> TypeGuard[onnx_ir.Model]:
     return isinstance(value, getattr(sys.modules.get("onnx_ir"), "Model", ()))
 
 
-async def _lack_of(cache: Cache, manifest: Manifest, *, lazy: bool) -> Lack:
-    from onnxfs._open.coverage import lack_of
+async def _find_missing(cache: Cache, manifest: Manifest, *, lazy: bool) -> Missing:
+    from onnxfs._open.coverage import find_missing
 
     if not lazy:
-        return await lack_of(cache, manifest)
+        return await find_missing(cache, manifest)
     from onnxfs._runtime.lazy.tables import table_records
 
-    return await lack_of(cache, manifest, table_records)
+    return await find_missing(cache, manifest, table_records)
 
 
 def is_proto(value: object) -> bool:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from onnxfs._io.cache.cache import Cache
-    from onnxfs._io.cache.manifests import Lack, Manifest
+    from onnxfs._io.cache.manifests import Manifest, Missing
 
 
 class Options(NamedTuple):
@@ -21,7 +21,7 @@ class Options(NamedTuple):
     """Whether each file will be read once, front to back."""
     whole_file: bool = False
     """Whether the file is wanted whole, and need not be a model."""
-    lack_of: Callable[[Cache, Manifest], Awaitable[Lack]] | None = None
+    find_missing: Callable[[Cache, Manifest], Awaitable[Missing]] | None = None
     """Ranks the cached versions of a model. Without it, only whole files count."""
     every_tensor: bool = False
     """Whether the tensors of attributes and subgraphs are needed too, as a session needs them."""

@@ -13,25 +13,25 @@ from onnxfs._format.catalog import Catalog
 from onnxfs._format.records import Record
 from onnxfs._format.scanner import Scanner
 from onnxfs._io.cache.cache import Cache, CachedFile
-from onnxfs._io.cache.manifests import Lack, Manifest
+from onnxfs._io.cache.manifests import Manifest, Missing
 from onnxfs._io.location import tidy
 from onnxfs.errors import Error
 
 _FEED = 64 * KIB
 
 
-async def lack_of(
+async def find_missing(
     cache: Cache, manifest: Manifest, unneeded: Callable[[Catalog], set[Record]] | None = None
-) -> Lack:
+) -> Missing:
     """A file that is not a model counts as all structure."""
     model, size = await cache.look_at(manifest.model.group), manifest.model.size
     try:
         if (catalog := await _scan(model, size)) is None:
-            return Lack(structure=True)
+            return Missing(structure=True)
         records = [entry.record for entry in catalog.bulky_entries]
         left_out = unneeded(catalog) if unneeded else set()
     except Error:
-        return Lack(structure=bool(model.lacking(0, size)))
+        return Missing(structure=bool(model.lacking(0, size)))
     data = {file.path: await cache.look_at(file.group) for file in manifest.files[1:]}
 
     def is_lacking(record: Record) -> bool:
@@ -44,7 +44,7 @@ async def lack_of(
 
     initializers = set(catalog.initializers.values())
     others = set(records) - initializers
-    return Lack(False, sum(map(is_lacking, initializers)), sum(map(is_lacking, others)))
+    return Missing(False, sum(map(is_lacking, initializers)), sum(map(is_lacking, others)))
 
 
 async def _scan(file: CachedFile, size: int) -> Catalog | None:

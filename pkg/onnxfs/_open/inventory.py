@@ -7,7 +7,7 @@ from typing import NamedTuple
 from onnxfs._io.cache.cache import Cache, held_bytes
 from onnxfs._io.cache.manifests import Manifests
 from onnxfs._io.cache.store import digest
-from onnxfs._open.coverage import lack_of
+from onnxfs._open.coverage import find_missing
 
 
 class CachedModel(NamedTuple):
@@ -37,7 +37,7 @@ async def list_models(cache: Cache) -> list[CachedModel]:
                 manifest.label,
                 tuple(file.path for file in manifest.files if file.path and file.group in own),
                 sum(sizes[group] for group in own),
-                not any(await lack_of(cache, manifest)),
+                not any(await find_missing(cache, manifest)),
                 max(groups[group].last_used for group in own),
             )
     unnamed = [

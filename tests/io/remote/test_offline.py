@@ -49,7 +49,7 @@ def test_a_stopped_host(control_url, tmp_path, cache, expected, call):
 def test_an_outage_is_not_waited_out(serve, tmp_path, cache, external, fault, monkeypatch):
     site = serve(tmp_path)
     load(site.url("model.onnx"), external, cache=cache)
-    monkeypatch.setattr(outage, "PATIENCE", 0.2)
+    monkeypatch.setattr(outage, "HEADER_TIMEOUT", 0.2)
     site.configure(**fault)
     site.reset()
     load(site.url("model.onnx"), external, cache=cache)
@@ -196,7 +196,7 @@ def test_a_slow_host_with_a_new_version_is_reached_in_the_end(serve, tmp_path, c
     site = serve(tmp_path)
     rows(site.url("model.onnx"), cache, 10)
     expected = publish(tmp_path, weights(1), "model.data")
-    monkeypatch.setattr(outage, "PATIENCE", 0.01)
+    monkeypatch.setattr(outage, "HEADER_TIMEOUT", 0.01)
     site.configure(latency_ms=60)
     with pytest.raises(onnxfs.SourceChangedError):
         load(site.url("model.onnx"), expected, cache=cache)

@@ -51,7 +51,7 @@ class Manifest(NamedTuple):
         return next((file for file in self.files if file.request == request), None)
 
 
-class Lack(NamedTuple):
+class Missing(NamedTuple):
     """What is not wholly held. The less, the better, in this order."""
 
     structure: bool = False

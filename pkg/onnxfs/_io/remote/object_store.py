@@ -76,7 +76,7 @@ class StoreSource(Origin):
         has_login = bool(_LOGIN.search(url))
         self._pickle_guard = PickleGuard.of(self.label, has_login=has_login, query=query)
         self._identity: tuple[str, ...] | None = None
-        self._is_impatient = False
+        self._fails_fast = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         pin = {"size": self.size, "_identity": self._identity}
@@ -94,8 +94,8 @@ class StoreSource(Origin):
     def selectors(self) -> Selectors:
         return Selectors("" if self._url == self.label else self._url)
 
-    def set_impatient(self, is_impatient: bool) -> None:
-        self._is_impatient = is_impatient
+    def set_fail_fast(self, fails_fast: bool) -> None:
+        self._fails_fast = fails_fast
 
     async def open_stream(self, start: int, stop: int | None) -> None:
         None if self.pinned else await self.confirm()
@@ -180,7 +180,7 @@ class StoreSource(Origin):
         """Without the store's own words, which may quote a secret."""
         if not isinstance(error, FileNotFoundError):
             is_down = any(_OUTAGE.search(kind.__name__) for kind in type(error).__mro__)
-            return (OutageError if is_down and self._is_impatient else TransportError)(
+            return (OutageError if is_down and self._fails_fast else TransportError)(
                 f"{quote(self.label)} failed ({type(error).__name__}). "
                 "Check the store's credentials and endpoint."
             )

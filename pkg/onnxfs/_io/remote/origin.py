@@ -67,7 +67,7 @@ class Origin(Source):
     def selectors(self) -> Selectors:
         return Selectors()
 
-    def set_impatient(self, is_impatient: bool) -> None:
+    def set_fail_fast(self, fails_fast: bool) -> None:
         """While this is set, pinning soon gives up on a host that is down, with `OutageError`."""
 
     async def pin_download(self, size: int, is_held: Callable[[str], bool]) -> None:

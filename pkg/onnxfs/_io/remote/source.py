@@ -195,7 +195,7 @@ class RemoteSource(Source):
         if self.cached and origin.is_local:
             await self._keep_download(self.cached)
         if group and visit and not self.is_offline:
-            await visit.saw(origin, group, self._location)
+            await visit.note_version(origin, group, self._location)
         self._has_opened_cache, self._has_kept_download = True, origin.is_local
 
     async def _keep_download(self, cached: CachedFile) -> None:

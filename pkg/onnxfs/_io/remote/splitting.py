@@ -33,7 +33,9 @@ _TRIPS_IN_A_PART = 2
 _TRIAL_PARTS = 4, 6
 _GAIN_TO_BEGIN = 1.5
 _GAIN_TO_GO_ON = 1.15
-_FIRST_REST = 5.0
+_FIRST_PAUSE = 5.0
+"""Seconds from a trial that failed to the next."""
+
 _LONGEST_PART = 16 * MIB
 
 
@@ -85,7 +87,7 @@ class SplitPolicy:
         self._unsplit_speed = 0.0
         self._part = self._size = 0
         self._seconds = self._next_trial = 0.0
-        self._rest = _FIRST_REST
+        self._pause = _FIRST_PAUSE
 
     def plan(self, speed: float | None, left: int, latency: float, others: int) -> Plan | None:
         """For a read with `left` bytes to go, whose one connection has a steady `speed`."""
@@ -112,8 +114,8 @@ class SplitPolicy:
             self._helps = size > _GAIN_TO_BEGIN * self._unsplit_speed * (seconds - waited)
             self._size, self._seconds = size, seconds - waited
         if not self._helps:
-            self._next_trial = perf_counter() + self._rest
-            self._rest *= 4
+            self._next_trial = perf_counter() + self._pause
+            self._pause *= 4
 
 
 def _trip(latency: float) -> float:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from onnxfs._base.locks import new_lock
 from onnxfs._io.cache.cache import Cache
-from onnxfs._io.cache.manifests import FileVersion, Lack, Manifest, Manifests
+from onnxfs._io.cache.manifests import FileVersion, Manifest, Manifests, Missing
 from onnxfs._io.cache.store import digest
 from onnxfs._io.options import Options
 from onnxfs._io.remote.origin import Origin, OutageError
@@ -29,7 +29,7 @@ class Visit:
         self._known: list[Manifest] = []
         self._in_use: dict[Origin, FileVersion] = {}
         self._is_offline = False
-        self._lacks: dict[Manifest, Lack] = {}
+        self._missing: dict[Manifest, Missing] = {}
         self._choosing = new_lock()
 
     async def pin(self, origin: Origin) -> FileVersion | None:
@@ -40,18 +40,18 @@ class Visit:
         if self._fitting(request):
             if not self._is_offline:
                 with suppress(OutageError):
-                    await self._ask(origin, request, is_impatient=True)
+                    await self._ask(origin, request, fails_fast=True)
                     return None
             if held := await self._choose(origin, request):
                 self._is_offline = True
                 return held
         try:
-            await self._ask(origin, request, is_impatient=False)
+            await self._ask(origin, request, fails_fast=False)
         except TransportError as error:
             raise not_held(error) if self._is_offline else error from None
         return None
 
-    async def saw(self, origin: Origin, group: str, path: str) -> None:
+    async def note_version(self, origin: Origin, group: str, path: str) -> None:
         """The host has shown this version. A data file is recorded once it has been checked."""
         file = FileVersion(_request(origin), group, origin.size, path, origin.is_local)
         self._in_use[origin] = file
@@ -93,16 +93,16 @@ class Visit:
             if outdated.key in manifest.keys:
                 await self._manifests.discard(manifest)
 
-    async def _ask(self, origin: Origin, request: str, *, is_impatient: bool) -> None:
+    async def _ask(self, origin: Origin, request: str, *, fails_fast: bool) -> None:
         newest = next(filter(None, (known.file(request) for known in self._known)), None)
-        origin.set_impatient(is_impatient)
+        origin.set_fail_fast(fails_fast)
         try:
             if newest and newest.is_download and await self._holds_all_of(newest):
                 await origin.pin_download(newest.size, lambda text: digest(text) == newest.group)
             if not origin.pinned:
                 await origin.pin()
         finally:
-            origin.set_impatient(False)
+            origin.set_fail_fast(False)
 
     def _fitting(self, request: str) -> list[Manifest]:
         """The manifests that have this file, and all that are in use."""
@@ -118,9 +118,9 @@ class Visit:
                 0
             ):
                 continue
-            lack = await self._lack(manifest) if len(candidates) > 1 else ()
-            ranked.append((lack, manifest))
-            if not any(lack):
+            missing = await self._missing_from(manifest) if len(candidates) > 1 else ()
+            ranked.append((missing, manifest))
+            if not any(missing):
                 break
         with self._choosing:
             # Another file may have been chosen during those waits.
@@ -131,12 +131,12 @@ class Visit:
                     return held
         return None
 
-    async def _lack(self, manifest: Manifest) -> tuple[int, ...]:
-        if self._options.whole_file or not (lack_of := self._options.lack_of):
+    async def _missing_from(self, manifest: Manifest) -> tuple[int, ...]:
+        if self._options.whole_file or not (find_missing := self._options.find_missing):
             return (not await self._holds_all_of(manifest.model),)
-        if manifest not in self._lacks:
-            self._lacks[manifest] = await lack_of(self._cache, manifest)
-        structure, initializers, others = self._lacks[manifest]
+        if manifest not in self._missing:
+            self._missing[manifest] = await find_missing(self._cache, manifest)
+        structure, initializers, others = self._missing[manifest]
         return structure, initializers + (others if self._options.every_tensor else 0)
 
     async def _holds_all_of(self, file: FileVersion) -> bool:

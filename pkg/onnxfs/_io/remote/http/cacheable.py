@@ -44,8 +44,8 @@ class CacheableHttpSource(HttpSource):
             headers.pop("authorization", None)
         return Selectors(address.unsigned_query, repr(sorted(headers.items())))
 
-    def set_impatient(self, is_impatient: bool) -> None:
-        self._file.route.is_impatient = is_impatient
+    def set_fail_fast(self, fails_fast: bool) -> None:
+        self._file.route.fails_fast = fails_fast
 
     async def pin_download(self, size: int, is_held: Callable[[str], bool]) -> None:
         await self._client.connections.use(self._pin_by_headers(size, is_held))

@@ -12,7 +12,7 @@ from onnxfs._base.driver import Job, run_in
 from onnxfs._base.waiting import wait_for
 from onnxfs._io.remote.http.transport import NoReplyError, Reply
 
-PATIENCE = 3.0
+HEADER_TIMEOUT = 3.0
 """Seconds to wait for a reply's headers."""
 
 
@@ -25,7 +25,7 @@ async def promptly(request: Job[Reply]) -> Reply:
     with closing(request):
         try:
             # Nothing can interrupt a blocking XHR, which keeps its usual timeout.
-            start = partial(asyncio.wait_for, request, PATIENCE)
+            start = partial(asyncio.wait_for, request, HEADER_TIMEOUT)
             return await wait_for(start, partial(run_in, Scope(), request))
         except TimeoutError:
             raise NoReplyError.stall() from None
@@ -35,7 +35,7 @@ async def answers_unreadably(url: str) -> bool:
     """In a browser: whether the host is up, since a refusal without CORS looks like an outage."""
     from onnxfs._io.browser.reachability import is_reachable
 
-    return await is_reachable(url, PATIENCE)
+    return await is_reachable(url, HEADER_TIMEOUT)
 
 
 def _on_a_thread(request: Job[Reply]) -> Reply:
@@ -55,7 +55,7 @@ def _on_a_thread(request: Job[Reply]) -> Reply:
     try:
         with on_cancel(ended.set):
             start_new_thread(work, ())
-            ended.wait(PATIENCE)
+            ended.wait(HEADER_TIMEOUT)
         checkpoint()
         if not outcome:
             raise NoReplyError.stall()

@@ -52,7 +52,7 @@ class Route:
     def __init__(self, address: Address, client: Client) -> None:
         self.address = address
         self.client = client
-        self.is_impatient = False
+        self.fails_fast = False
         """Whether a copy is at hand, so that a host that is down is not waited for."""
         self._label = quote(str(address))
         self._shortcut: _Shortcut | None = None
@@ -76,7 +76,7 @@ class Route:
             try:
                 answer = await self._attempt(byte_range, from_start=from_start)
             except NoReplyError as error:
-                if self.is_impatient and (error.stalled or retries.has_retried):
+                if self.fails_fast and (error.stalled or retries.has_retried):
                     await self._raise_if_down(error)
                 await retries.after_silence(self._label, error)
                 # Chromium withholds a compressed reply to a range, but not to a plain request.
@@ -85,7 +85,7 @@ class Route:
                 continue
             reply = answer.reply
             if reply.status in _USABLE:
-                self.is_impatient = False
+                self.fails_fast = False
                 self._has_served_ranges |= reply.status == 206
                 return answer
             with closing(reply):
@@ -93,7 +93,7 @@ class Route:
                 if reply.status == 401 and may_drop_token and self.address.authorization():
                     self._refused_token, may_drop_token = self.address.authorization(), False
                     continue
-                if self.is_impatient and reply.status >= 500 and reply.status not in _TRANSIENT:
+                if self.fails_fast and reply.status >= 500 and reply.status not in _TRANSIENT:
                     raise OutageError(f"{self._label} gave HTTP {reply.status}.")
                 if reply.status not in _TRANSIENT:
                     raise await self.refusal(reply, answer.end)
@@ -101,7 +101,7 @@ class Route:
             delay = replies.requested_delay(reply.header)
             if reply.status in _CROWDED and await self.client.connections.give_way():
                 await retries.after(failure, delay=delay, cost=0)
-            elif self.is_impatient and (delay or retries.has_retried):
+            elif self.fails_fast and (delay or retries.has_retried):
                 raise OutageError(failure)
             elif reply.status == 429:
                 await retries.after_rate_limit(failure, delay)
@@ -122,7 +122,7 @@ class Route:
 
     async def _send(self, hop: Address, headers: dict[str, str]) -> Reply:
         self._obey_offline_mode(hop)
-        if not self.is_impatient:
+        if not self.fails_fast:
             return await self.client.get(hop.url, headers)
         from onnxfs._io.remote.http.outage import promptly
 
@@ -130,7 +130,7 @@ class Route:
 
     def _obey_offline_mode(self, hop: Address) -> None:
         if (name := hub.offline_variable()) and (hop.is_on_hub or hop.origin in hub.PUBLIC_ORIGINS):
-            raise (OutageError if self.is_impatient else TransportError)(
+            raise (OutageError if self.fails_fast else TransportError)(
                 f"{self._label} cannot be fetched while {name} is set.",
                 remedy="Unset it, or pass cache= with a cache that holds the file.",
                 cause="offline",
@@ -140,7 +140,7 @@ class Route:
         from onnxfs._io.remote.http.outage import answers_unreadably
 
         if error.is_opaque and await answers_unreadably(self.address.url):
-            self.is_impatient = False
+            self.fails_fast = False
         else:
             raise error.of(self._label, OutageError) from None
 
