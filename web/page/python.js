@@ -1,7 +1,7 @@
 // The page's side of the worker: calls that can be cancelled, and the events between them.
 
 // Inference cannot be interrupted, so a worker that is still at it this long after is replaced.
-const PATIENCE_MS = 3000;
+const STOP_TIMEOUT_MS = 3000;
 
 /** Emits "ready", "traffic", "wholeDownload", "restart" and "crash", with any payload as `detail`. */
 class Python extends EventTarget {
@@ -61,7 +61,7 @@ class Python extends EventTarget {
   #cancel(call) {
     if (!this.#calls.has(call)) return;
     this.#worker.postMessage({ call });
-    setTimeout(() => this.#calls.get(call)?.method === "run" && this.#restart(), PATIENCE_MS);
+    setTimeout(() => this.#calls.get(call)?.method === "run" && this.#restart(), STOP_TIMEOUT_MS);
   }
 
   #restart() {

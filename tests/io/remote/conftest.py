@@ -5,7 +5,7 @@ from tests.io.remote.models import publish, weights
 
 
 @pytest.fixture(autouse=True)
-def impatient(monkeypatch):
+def short_timeouts(monkeypatch):
     monkeypatch.setattr(RetryPolicy, "FIRST_WAIT", 0.001)
     hub = ("HF_TOKEN", "HF_ENDPOINT", "HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE")
     for name in (*hub, "ONNXFS_TIMEOUT", "ONNXFS_CACHE_BYTES"):

@@ -15,7 +15,7 @@ Guard: TypeAlias = Callable[[Source, bool], Awaitable[None]]
 
 
 class OutageError(TransportError):
-    """The host is down, as opposed to refusing. Only an impatient origin raises it."""
+    """The host is down, as opposed to refusing. Raised only while failing fast."""
 
 
 class Selectors(NamedTuple):

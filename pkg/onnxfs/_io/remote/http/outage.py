@@ -17,7 +17,7 @@ HEADER_TIMEOUT = 3.0
 
 
 async def promptly(request: Job[Reply]) -> Reply:
-    """The reply, or a stall once patience has run out."""
+    """The reply, or a stall after `HEADER_TIMEOUT`."""
     if not platform.IN_EMSCRIPTEN:
         return _on_a_thread(request)
     import asyncio
