@@ -3,11 +3,13 @@
 #   ONNXFS_WASM_WHEELS   folder holding Pyodide's ml_dtypes and protobuf wheels
 #   ONNXFS_STRICT        if set, a test that lacks those, a real model or Firefox fails
 #   CHROMIUM, FIREFOX    the browsers to test in
+#   JOBS                 how many suites run side by side
 -include local.mk
 export ONNXFS_CORPUS ONNXFS_WASM_WHEELS ONNXFS_STRICT CHROMIUM FIREFOX
 
 PYTHON ?= python3
 PORT ?= 0
+JOBS ?= 4
 BIN := .venv/bin
 UV := $(BIN)/uv
 
@@ -23,7 +25,7 @@ TEST_PYODIDE := build/pyodide/$(TEST_WHEELS).stamp
 JSPI = $(shell node --v8-options | grep -oE -- '^ *--experimental-wasm-(jspi|stack-switching)')
 
 # Each target's output comes in one piece when it ends. One that fails lets the others finish.
-SIDE_BY_SIDE := --jobs=4 --keep-going --no-print-directory \
+SIDE_BY_SIDE := --jobs=$(JOBS) --keep-going --no-print-directory \
 	$(if $(filter output-sync,$(.FEATURES)),--output-sync=target)
 
 apt-install = [ "$$(id -u)" = 0 ] && apt-get update && apt-get install -y $(1)
@@ -86,8 +88,7 @@ NEEDS_NEWER := \
 # The native tests on the lowest versions that pyproject.toml allows. Those of tests/package
 # install environments of their own.
 test-lowest: fixtures $(LOWEST)/installed.stamp
-	$(LOWEST)/bin/pytest --numprocesses=2 --dist=worksteal --ignore tests/package \
-		$(NEEDS_NEWER:%=--deselect '%') $(ARGS)
+	$(LOWEST)/bin/pytest --ignore tests/package $(NEEDS_NEWER:%=--deselect '%') $(ARGS)
 
 # BARE=1 leaves onnx out even when its wheels are at hand.
 test-pyodide: fixtures $(TEST_PYODIDE)

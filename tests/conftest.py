@@ -1,5 +1,6 @@
 """Markers and fixtures of the one suite that runs both natively and inside Pyodide."""
 
+import math
 import os
 from contextlib import ExitStack
 from importlib.util import find_spec
@@ -139,8 +140,9 @@ def serve(control_url, monkeypatch):
     with ExitStack() as sites:
 
         def start(directory, **behaviour):
+            # A busy machine passes for a slow link, which would change request counts.
+            monkeypatch.setattr("onnxfs._open.prefetch.round_timer._UNNOTICED", math.inf)
             if "response_mbit" not in behaviour:
-                # On a busy machine a split can pay on any link, and would change request counts.
                 monkeypatch.setattr("onnxfs._io.remote.splitting._FAST_ENOUGH", 0)
             site = Site.serve(control_url, directory, **behaviour)
             sites.callback(site.close)
