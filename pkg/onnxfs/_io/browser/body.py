@@ -162,7 +162,8 @@ class StreamBody(Body):
                 except JsException as error:
                     self.failure = self.failure or error.name
                     # JavaScript keeps the error for a while, and its frames hold the targets.
-                    error.__traceback__ = None
+                    # Assigning `__traceback__` would only set a property of the JavaScript object.
+                    error.with_traceback(None)
                     return
                 # Once closed, the targets may belong to something else.
                 if js_result.done or self._is_closed:

@@ -111,7 +111,9 @@ async def _fetch(url: str, headers: Mapping[str, str], follows: bool) -> Reply:
                     cache="no-store",
                     signal=js_controller.signal,
                 )
-    except JsException:
+    except JsException as error:
+        # JavaScript keeps the error for a while, and its frames lead to the read's buffers.
+        error.with_traceback(None)
         raise _no_reply(stalled=js_controller.signal.aborted) from None
     except BaseException:
         js_controller.abort()
