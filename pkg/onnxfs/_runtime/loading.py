@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from onnxfs._base import platform
@@ -90,10 +91,15 @@ async def _load(
         meter.announce("starting", files.model.label)
         return handoff, files, tables
 
+    async def start() -> None:
+        await runtime.start()
+        if lazy:  # Pyodide compiles it while the weights are still arriving.
+            import_module("onnxfs._runtime.lazy.inputs")
+
     with meter.task(), ExitStack() as on_failure:
         # Natively there is nothing to start, and a thread would cost more than a small model.
         width = 2 if platform.IN_EMSCRIPTEN else 1
-        jobs: list[Job[Any]] = [runtime.start(), read()]
+        jobs: list[Job[Any]] = [start(), read()]
         _, (handoff, files, supplied) = await together(jobs, width)
         meter.announce("loading", files.model.label)
         try:

@@ -53,7 +53,9 @@ class TableInputs:
 
 async def _values(table: Table, rows: Rows, feeds: Mapping[str, Any]) -> dict[str, Array]:
     wanted = [_row_numbers(ids, feeds[ids.input.name], rows.count) for ids in table.ids]
-    distinct = np.unique(np.concatenate([numbers.ravel() for numbers in wanted]))
+    # np.unique would import numpy.ma, which takes Pyodide longer than a run.
+    ordered = np.sort(np.concatenate([numbers.ravel() for numbers in wanted]))
+    distinct = ordered[np.diff(ordered, prepend=-1) > 0]
     # Some kernels refuse a table without rows, even when there are no ids.
     arrays = await rows.take(distinct if len(distinct) else np.zeros(1, np.intp))
     values = {rows_name(part.name): array for part, array in zip(table.parts, arrays, strict=True)}
