@@ -43,7 +43,7 @@ notebooks: fixtures $(NODE_MODULES)
 	$(BIN)/python -m tools.build_notebooks
 	$(BIN)/python -m tools.range_server build/notebooks --port $(PORT)
 
-# Takes about half an hour, and 16 GB of disk. `ARGS=--help` shows how to run a part.
+# Takes over an hour, and 16 GB of disk. `ARGS=--help` shows how to run a part.
 bench: models $(TEST_PYODIDE) wheel chromium
 	$(BIN)/python -m bench $(ARGS)
 
