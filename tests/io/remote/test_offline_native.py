@@ -10,7 +10,7 @@ from onnxfs._base.driver import run
 from onnxfs._base.meter import Meter
 from onnxfs._io.opener import Opener
 from onnxfs._io.options import Options
-from onnxfs._open.coverage import lack_of
+from onnxfs._open.coverage import find_missing
 from onnxfs._open.load import Request, open_model
 from tests.io.remote.hosts import load
 from tests.io.remote.models import write
@@ -46,7 +46,9 @@ def test_constants_count_only_where_they_are_needed(serve, tmp_path, cache, ever
         sizes.append(len(data))
         visit(url, cache=cache)
     site.configure(cut={"times": None})
-    opener = Opener(Meter(), Options(cache=cache, lack_of=lack_of, every_tensor=every_tensor))
+    opener = Opener(
+        Meter(), Options(cache=cache, find_missing=find_missing, every_tensor=every_tensor)
+    )
     _, files = run(open_model(Request(url, None, None, opener)), "open_async")
     files.close()
     assert files.model.size == sizes[version]
