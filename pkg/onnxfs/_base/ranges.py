@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from operator import itemgetter
 from typing import Protocol, TypeAlias
@@ -76,3 +77,12 @@ def union(spans: Iterable[Span], gap: int = 0) -> list[Span]:
         elif start < stop:
             joined.append((start, stop))
     return joined
+
+
+def across(bounds: list[int], offset: int, target: Target) -> Iterator[tuple[int, slice, Target]]:
+    """For parts that lie end to end between `bounds`: which bytes of which part go where."""
+    while len(target):
+        index = bisect_right(bounds, offset) - 1
+        start, size = offset - bounds[index], min(bounds[index + 1] - offset, len(target))
+        yield index, slice(start, start + size), target[:size]
+        offset, target = offset + size, target[size:]

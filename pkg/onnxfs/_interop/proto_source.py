@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from itertools import accumulate
 from typing import Any, cast
 
 from onnxfs._base.messages import changed
 from onnxfs._base.meter import Meter
-from onnxfs._base.ranges import Piece
+from onnxfs._base.ranges import Piece, across
 from onnxfs._format.chunks import Extract, size_of
 from onnxfs._interop.proto_chunks import encode
 from onnxfs._io.source import Source
@@ -25,20 +24,15 @@ class ProtoSource(Source):
 
     def __init__(self, proto: Any, meter: Meter) -> None:
         self._chunks = encode(proto)
-        self._starts = [0, *accumulate(map(size_of, self._chunks))]
+        self._bounds = [0, *accumulate(map(size_of, self._chunks))]
         self._latest: tuple[Extract, bytes] | None = None
-        super().__init__("<ModelProto>", self._starts[-1], meter)
+        super().__init__("<ModelProto>", self._bounds[-1], meter)
 
     async def read(self, pieces: list[Piece]) -> None:
         for offset, target in pieces:
-            filled = 0
-            while filled < len(target):
-                index = bisect_right(self._starts, offset + filled) - 1
-                start = offset + filled - self._starts[index]
-                size = min(size_of(self._chunks[index]) - start, len(target) - filled)
-                target[filled : filled + size] = memoryview(self._bytes(index))[start:][:size]
-                filled += size
-            self._account(offset, filled)
+            for index, wanted, into in across(self._bounds, offset, target):
+                into[:] = memoryview(self._bytes(index))[wanted]
+            self._account(offset, len(target))
 
     def _bytes(self, index: int) -> bytes:
         chunk = self._chunks[index]
