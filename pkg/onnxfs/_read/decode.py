@@ -37,7 +37,7 @@ def to_raw(record: Record, stored: memoryview) -> memoryview:
     from onnxfs._format.typed import decode_numbers
 
     with record.blamed():
-        return decode_numbers(record, bytes(stored))
+        return decode_numbers(record, stored)
 
 
 def _strings(record: Record, stored: memoryview) -> Array:
