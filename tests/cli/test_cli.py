@@ -179,3 +179,28 @@ def test_convert(cli, model, options, files, offset):
     assert {entry.key: entry.value for entry in bias.external_data}.get("offset") == (
         None if offset is None else str(offset)
     )
+
+
+@pytest.mark.parametrize("words", [["a"] * 9 + ["longer"], ["longer"] + ["a"] * 9])
+def test_get_writes_strings_of_many_blocks_at_one_width(cli, tmp_path, monkeypatch, words):
+    monkeypatch.setattr(parts, "_BLOCK", 50)
+    cli("get", write_model(tmp_path, {"w": np.array(words, object)}), "-o", "w.npy")
+    assert np.load("w.npy").tolist() == words
+
+
+@pytest.mark.parametrize("spelling", ["~/{}", '"~/{}"', "file://HOME/{}"])
+def test_an_output_is_named_as_a_model_is(cli, tmp_path, monkeypatch, spelling):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    named = spelling.replace("HOME", str(tmp_path)).format
+    (tmp_path / "data").mkdir()
+    onnx.save(model_named("w.npy"), tmp_path / "x.onnx")
+    (tmp_path / "data/w.npy").write_bytes(bytes(4))
+    get = "get", named("x.onnx"), "--base", "~/data", "-o"
+    cli(*get, named("out.npy"))
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["data", "out.npy", "x.onnx"]
+    assert "model's files" in cli(*get, named("data/w.npy"), code=2).err
+
+
+def test_a_wrong_setting_is_one_line(cli, monkeypatch):
+    monkeypatch.setenv("ONNXFS_CACHE_BYTES", "lots")
+    assert "ONNXFS_CACHE_BYTES" in cli("cache", "--folder", "empty", code=2).err

@@ -1,4 +1,5 @@
 import json
+from zipfile import ZipFile
 
 import ml_dtypes
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 import onnxfs
 from onnxfs._cli import parts
 from tests.graph.models import FEEDS, VALUES, WEIGHTS, X, assert_close, layered, write
+from tests.runtime.models import identity
 from tests.support.models import model_of, write_model
 from tests.support.resources import with_peak_allocation
 
@@ -82,14 +84,31 @@ def test_run_with_generated_inputs(cli, path):
     assert json.loads(first.out)["outputs"] == json.loads(second.out)["outputs"]
 
 
+def test_run_tells_close_values_apart(cli):
+    onnx.save(model_of({"w": np.float32([1000.25, 1000.4])}), "close.onnx")
+    row = cli("run", "close.onnx", "--outputs", "w").out.splitlines()[1]
+    assert row.split()[2:4] == ["1000.25", "1000.4"]
+
+
+def test_run_takes_what_it_wrote_of_a_type_that_npy_lacks(cli):
+    onnx.save(identity(onnx.TensorProto.BFLOAT16, [5]), "same.onnx")
+    cli("run", "same.onnx", "-o", "first.npy")
+    cli("run", "same.onnx", "first.npy", "-o", "second.npy")
+    np.testing.assert_array_equal(np.load("second.npy"), np.load("first.npy"))
+
+
 def test_run_refusals(cli, path):
     np.save("double.npy", X.astype(np.float64))
     np.save("pickled.npy", np.array([{}]))
+    with ZipFile("text.npz", "w") as archive:
+        archive.writestr("x", "no array")
     for arguments, message in [
         (["double.npy"], "which input"),
         (["x=double.npy", "--outputs", "a"], "takes float32"),
         (["flags=double.npy"], "Did you mean 'flag'"),
         (["x=pickled.npy"], "plain arrays"),
+        (["text.npz"], "plain arrays"),
+        (["--dim", f"batch={2**62}"], "too large"),
         (["--dim", "bacth=2"], "Did you mean 'batch'"),
         (["-o", "y.txt"], "neither"),
     ]:

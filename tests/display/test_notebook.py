@@ -64,3 +64,9 @@ def test_summary_draws_finite_values(values, bars):
     page = Page(opened(model_of({"w": np.array(values)})).tensors["w"].summary())
     assert page.tags.count("rect") == bars
     assert ("img" in page.tags) == ("Mean" in page.text) == bool(bars)
+
+
+def test_summary_tells_close_values_apart():
+    page = Page(opened(model_of({"w": np.float32([12345.25, 12345.4])})).tensors["w"].summary())
+    assert "12345.25" in page.text
+    assert "12345.4" in page.text

@@ -14,7 +14,7 @@ from importlib import import_module
 import onnxfs
 from onnxfs._cli.arguments import parse
 from onnxfs._cli.remedies import worded
-from onnxfs._cli.terminal import Bar, Exit, Report, UsageError, complain, process_settings
+from onnxfs._cli.terminal import Bar, Exit, Report, complain, process_settings
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -30,7 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return Exit.CLOSED_PIPE
     except KeyboardInterrupt:
         return Exit.INTERRUPTED
-    except (onnxfs.Error, OSError, UsageError) as error:
+    except (onnxfs.Error, OSError, KeyError, ValueError) as error:
         complain(worded(error))
         return int(getattr(arguments, "error_status", Exit.of(error)))
 

@@ -11,7 +11,7 @@ from math import inf
 from typing import NoReturn
 
 import onnxfs
-from onnxfs._cli import cache
+from onnxfs._cli.models import local_path
 from onnxfs._cli.terminal import Exit, UsageError
 
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?b?", re.IGNORECASE)
@@ -61,22 +61,18 @@ def _model(command: ArgumentParser) -> None:
 
 
 def _cache(command: ArgumentParser) -> None:
-    cache.add_arguments(command)
+    add = command.add_argument
+    add("action", nargs="?", default="list", choices=("list", "prefetch", "clear"))
+    add("models", nargs="*", default=[], metavar="MODEL", help="a URL or hf://owner/repo/path")
+    add("--folder", help="the cache's folder (default: ONNXFS_CACHE, or the user's cache)")
     _access(command)
 
 
 def _access(command: ArgumentParser) -> None:
     add = command.add_argument
     add("--base", metavar="PLACE", help="the folder or URL that holds the external data")
-    add(
-        "-H",
-        "--header",
-        type=_header,
-        action="append",
-        default=[],
-        metavar="'NAME: VALUE'",
-        help="send this header to the model's origin",
-    )
+    purpose, form = "send this header to the model's origin", "'NAME: VALUE'"
+    add("-H", "--header", type=_header, action="append", default=[], metavar=form, help=purpose)
 
 
 def _ls(command: ArgumentParser) -> None:
@@ -96,13 +92,8 @@ def _get(command: ArgumentParser) -> None:
     _model(command)
     add = command.add_argument
     add("names", nargs="*", default=[], metavar="NAME", help=f"{_NAMES} (default: initializers)")
-    add(
-        "-o",
-        "--output",
-        required=True,
-        metavar="FILE",
-        help=".npy, .npz, .safetensors, or - to pipe a .npy",
-    )
+    purpose = ".npy, .npz, .safetensors, or - to pipe a .npy"
+    add("-o", "--output", type=local_path, required=True, metavar="FILE", help=purpose)
     add("--constants", action="store_true", help="also the value of every Constant node")
     add("--index", type=_index, default=(), help="only this part, such as 100:110 or 0,::2")
 
@@ -141,7 +132,8 @@ def _run(command: ArgumentParser) -> None:
     purpose = "any values of the graph (default: its outputs)"
     add("--outputs", nargs="+", action="extend", metavar="VALUE", help=purpose)
     add("--lazy", action="store_true", help="read only the rows of look-up tables that are used")
-    add("-o", "--output", metavar="FILE", help="also write them to .npy, .npz or .safetensors")
+    purpose = "also write them to .npy, .npz or .safetensors"
+    add("-o", "--output", type=local_path, metavar="FILE", help=purpose)
 
 
 def _diff(command: ArgumentParser) -> None:

@@ -2,25 +2,13 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from collections.abc import Iterator
 from time import localtime, strftime
-from typing import TYPE_CHECKING
 
 import onnxfs
 from onnxfs._cli.terminal import Bar, Report, UsageError, table
 from onnxfs._display import wording
-
-if TYPE_CHECKING:
-    from onnxfs._open.inventory import CachedModel
-
-
-def add_arguments(parser: ArgumentParser) -> None:
-    """Its own. `cache` also reads `--base` and `--header`, as the other commands do."""
-    add = parser.add_argument
-    add("action", nargs="?", default="list", choices=("list", "prefetch", "clear"))
-    add("models", nargs="*", default=[], metavar="MODEL", help="a URL or hf://owner/repo/path")
-    add("--folder", help="the cache's folder (default: ONNXFS_CACHE, or the user's cache)")
 
 
 def cache(arguments: Namespace, bar: Bar) -> Report:
@@ -46,7 +34,7 @@ def cache(arguments: Namespace, bar: Bar) -> Report:
     return Report([model._asdict() for model in held], _listing(held))
 
 
-def _listing(held: list[CachedModel]) -> Iterator[str]:
+def _listing(held: list[onnxfs.CachedModel]) -> Iterator[str]:
     if not held:
         yield "The cache is empty."
         return

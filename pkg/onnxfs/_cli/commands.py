@@ -61,10 +61,7 @@ def verify(arguments: Namespace, bar: Bar) -> Report:
 
 
 def _listing(items: list[tuple[str, Tensor]]) -> Iterator[str]:
-    rows = [
-        (t.dtype, wording.shape_text(t.shape), wording.byte_size(t.nbytes), wording.place(t), key)
-        for key, t in items
-    ]
+    rows = [(*wording.tensor_cells(tensor), key) for key, tensor in items]
     yield from table([("TYPE", "SHAPE", "SIZE", "STORED", "NAME"), *rows], right=[2])
     yield wording.totals([tensor for _, tensor in items])
 

@@ -76,6 +76,8 @@ def _note_constants(model: Model) -> None:
 
 
 def _write_npy(file: IO[bytes], part: Part, blocks: Iterable[np.ndarray]) -> None:
+    if part.dtype == "string":  # The longest sets the width of all, in the header.
+        blocks = [np.concatenate([block.ravel() for block in blocks])]
     for number, block in enumerate(blocks):
         values = _portable(part, block)
         if not number:

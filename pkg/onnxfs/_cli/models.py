@@ -12,6 +12,7 @@ import onnxfs
 from onnxfs._base.messages import no_such
 from onnxfs._cli.terminal import Bar, Report, UsageError, table
 from onnxfs._display import wording
+from onnxfs._io import paths
 
 if TYPE_CHECKING:
     from onnxfs import Model, Tensor
@@ -42,7 +43,7 @@ def select_in_each(models: list[Model], names: list[str]) -> list[dict[str, Tens
     for name in names:
         matches = [_matching(name, *pair) for pair in zip(named, models, strict=True)]
         if not any(matches):
-            raise UsageError(*no_such("tensor", name, (key for keys in named for key in keys)).args)
+            raise no_such("tensor", name, (key for keys in named for key in keys))
         for tensors, more in zip(selected, matches, strict=True):
             tensors.update(more)
     return selected
@@ -59,8 +60,13 @@ def _matching(name: str, named: Mapping[str, Tensor], model: Model) -> dict[str,
     return by_name or by_place
 
 
+def local_path(name: str) -> str:
+    """The path that `open` and `save` would take this name for. Not every shell expands `~`."""
+    return os.path.expanduser(paths.to_write(name))
+
+
 def refuse_own_file(model: Model, arguments: Namespace) -> None:
-    folder = arguments.base or os.path.dirname(model.source)
+    folder = local_path(arguments.base) if arguments.base else os.path.dirname(model.source)
     own = [model.source, *(os.path.join(folder, path) for path in model.files)]
     if os.path.exists(arguments.output) and any(
         os.path.exists(path) and os.path.samefile(path, arguments.output) for path in own
@@ -68,8 +74,8 @@ def refuse_own_file(model: Model, arguments: Namespace) -> None:
         raise UsageError(f"{arguments.output!r} is one of the model's files. Name another output.")
 
 
-def written(paths: Iterable[str | os.PathLike[str]]) -> Report:
-    sizes = {os.fspath(path): os.path.getsize(path) for path in paths}
+def written(files: Iterable[str]) -> Report:
+    sizes = {path: os.path.getsize(path) for path in files}
     data = [{"path": path, "size": size} for path, size in sizes.items()]
     return Report(
         data, table([(wording.byte_size(n), path) for path, n in sizes.items()], right=[0])

@@ -10,7 +10,7 @@ from typing import Any
 from onnxfs import Tensor
 from onnxfs._base.messages import printable
 from onnxfs._cli.models import opened
-from onnxfs._cli.terminal import Bar, Report, UsageError, for_json
+from onnxfs._cli.terminal import Bar, Report, for_json
 from onnxfs._display import wording
 from onnxfs._format.graph import unknown
 from onnxfs._graph import Node, SparseTensor, Subgraph
@@ -37,7 +37,7 @@ def _select(all_nodes: list[Node], names: list[str]) -> list[Node]:
     wanted: set[str] = set()
     for name in names:
         if not (found := [name] if name in known else matching(known, name)):
-            raise UsageError(*unknown("node, operator or value", name, sorted(known)).args)
+            raise unknown("node, operator or value", name, sorted(known))
         wanted.update(found)
     return [node for node, own in zip(all_nodes, words, strict=True) if own & wanted]
 
@@ -85,7 +85,7 @@ def _as_text(value: Any) -> str:
         return "sparse" + wording.shape_text(value.shape)
     if isinstance(value, Subgraph):
         return "graph"
-    return f"{value:.7g}" if isinstance(value, float) else repr(value)
+    return wording.number(value) if isinstance(value, float) else repr(value)
 
 
 def _as_data(value: Any) -> Any:

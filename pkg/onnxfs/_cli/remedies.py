@@ -22,6 +22,8 @@ _REMEDIES = {
 
 
 def worded(error: Exception) -> str:
+    if isinstance(error, KeyError):  # Its `str` is in quotes.
+        return str(error.args[0])
     if not isinstance(error, Error) or error.cause not in _REMEDIES:
         return str(error)
     token = 'add -H "Authorization: Bearer ..."'

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from onnxfs._cli import feeds as inputs
 from onnxfs._cli.export import check_format, export
+from onnxfs._cli.feeds import feeds_for
 from onnxfs._cli.models import opened, refuse_own_file
 from onnxfs._cli.parts import Part
-from onnxfs._cli.terminal import Bar, Report, UsageError, as_usage, complain, for_json, table
+from onnxfs._cli.terminal import Bar, Report, UsageError, for_json, table
 from onnxfs._display import wording
 
 _SHOWN = 6
@@ -24,8 +24,7 @@ def run(arguments: Namespace, bar: Bar) -> Report:
     with ExitStack() as stack:
         model = part = stack.enter_context(opened(arguments, bar))
         if arguments.outputs:
-            with as_usage():
-                part = stack.enter_context(model.extract(outputs=arguments.outputs))
+            part = stack.enter_context(model.extract(outputs=arguments.outputs))
         names = [value.name for value in part.outputs]
         if arguments.output == "-":
             raise UsageError("`run` prints to standard output. Give -o a file name.")
@@ -33,20 +32,12 @@ def run(arguments: Namespace, bar: Bar) -> Report:
             refuse_own_file(model, arguments)
             check_format(arguments.output, len(names))
 
-        given = inputs.load(model, arguments.feeds)
-        lengths = inputs.lengths(model, given, dict(arguments.dim))
-        needed = {value.name for value in part.inputs}.union(part.initializers)
-        feeds = {name: array for name, array in given.items() if name in needed}
-        for value in part.inputs:
-            if value.name not in feeds and not value.type.startswith("optional"):
-                feeds[value.name] = array = inputs.generate(value, lengths)
-                complain(f"note: generated {value.name!r}, {_type_of(array)}.")
+        feeds = feeds_for(model, part, arguments.feeds, dict(arguments.dim))
 
         started = perf_counter()
         session = stack.enter_context(part.session(lazy=arguments.lazy))
         loaded = perf_counter()
-        with as_usage():
-            outputs = dict(zip(names, session.run(names, feeds), strict=True))
+        outputs = dict(zip(names, session.run(names, feeds), strict=True))
         seconds = {"load": loaded - started, "run": perf_counter() - loaded}
         if arguments.output:
             export(part, [_as_part(*item) for item in outputs.items()], arguments.output)
@@ -57,12 +48,15 @@ def run(arguments: Namespace, bar: Bar) -> Report:
 def _as_part(name: str, array: Any) -> Part:
     if not isinstance(array, np.ndarray):
         raise UsageError(f"Output {name!r} is not a tensor. Leave it out with --outputs.")
-    dtype = "string" if array.dtype.hasobject else array.dtype.name
-    return Part(name, dtype, array.shape, array.nbytes, [array])
+    return Part(name, _dtype(array), array.shape, array.nbytes, [array])
+
+
+def _dtype(array: np.ndarray) -> str:
+    return "string" if array.dtype.hasobject else array.dtype.name
 
 
 def _type_of(array: np.ndarray) -> str:
-    return _as_part("", array).dtype + wording.shape_text(array.shape)
+    return _dtype(array) + wording.shape_text(array.shape)
 
 
 def _describe(name: str, value: Any) -> dict[str, Any]:
@@ -70,7 +64,7 @@ def _describe(name: str, value: Any) -> dict[str, Any]:
         items = value if isinstance(value, list) else [value]
         shown = [_type_of(i) if isinstance(i, np.ndarray) else str(i) for i in items[:_SHOWN]]
         return {"name": name, "dtype": None, "shape": [len(items)], "first": shown}
-    facts = {"name": name, "dtype": _as_part(name, value).dtype, "shape": value.shape}
+    facts = {"name": name, "dtype": _dtype(value), "shape": value.shape}
     if value.size and value.dtype.kind not in "Oc":
         numbers = value if value.dtype.kind in "iu" else value.astype(np.float64)
         with np.errstate(all="ignore"):

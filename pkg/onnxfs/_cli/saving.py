@@ -8,7 +8,7 @@ from typing import Any
 import onnxfs
 from onnxfs._base import dtypes
 from onnxfs._cli.models import opened, opening, written
-from onnxfs._cli.terminal import Bar, Report, as_usage
+from onnxfs._cli.terminal import Bar, Report
 
 _LAYOUT_OPTIONS = (
     "embed",
@@ -27,17 +27,16 @@ def convert(arguments: Namespace, bar: Bar) -> Report:
 
 def extract(arguments: Namespace, bar: Bar) -> Report:
     inputs = None if arguments.inputs is None else dict(map(_typed_input, arguments.inputs))
-    with opened(arguments, bar) as model:
-        with as_usage():
-            part = model.extract(outputs=arguments.outputs, inputs=inputs)
-        with part:
-            return _save(part, arguments, {})
+    with (
+        opened(arguments, bar) as model,
+        model.extract(outputs=arguments.outputs, inputs=inputs) as part,
+    ):
+        return _save(part, arguments, {})
 
 
 def _save(model: Any, arguments: Namespace, options: dict[str, Any]) -> Report:
     layout = {name: value for name, value in vars(arguments).items() if name in _LAYOUT_OPTIONS}
-    with as_usage():
-        return written(onnxfs.save(model, arguments.output, **layout, **options))
+    return written(onnxfs.save(model, arguments.output, **layout, **options))
 
 
 def _typed_input(text: str) -> tuple[str, str | None]:

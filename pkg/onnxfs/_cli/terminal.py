@@ -13,13 +13,12 @@ from typing import Any, NamedTuple
 
 from onnxfs import ContainmentError, Error, FeedError, Progress
 from onnxfs._base.messages import printable
-from onnxfs._cli.remedies import worded
 
 _WIDEST_PADDING = 60
 _BAR_DELAY_SECONDS = 0.2
 
 
-class UsageError(Exception):
+class UsageError(ValueError):
     """The command asks for something that makes no sense."""
 
 
@@ -35,11 +34,11 @@ class Exit(IntEnum):
 
     @classmethod
     def of(cls, error: Exception) -> Exit:
-        if isinstance(error, UsageError):
-            return cls.USAGE
+        """A wrong name or argument is a plain `KeyError` or `ValueError`, in the library too."""
         if isinstance(error, OSError) and not isinstance(error, ContainmentError):
             return cls.UNREACHABLE
-        return cls.BAD_MODEL
+        is_the_models = isinstance(error, Error) and not isinstance(error, FeedError)
+        return cls.BAD_MODEL if is_the_models else cls.USAGE
 
 
 class Report(NamedTuple):
@@ -103,17 +102,6 @@ def table(rows: Sequence[Sequence[str]], *, right: Collection[int] = ()) -> Iter
     formats = [f"{'>' if at in right else '<'}{width}" for at, width in enumerate(widths)]
     for row in cells:
         yield "  ".join(map(format, row, formats)).rstrip()
-
-
-@contextmanager
-def as_usage() -> Iterator[None]:
-    """Blame the command for the errors that mean a wrong name or argument."""
-    try:
-        yield
-    except (KeyError, ValueError) as error:
-        if isinstance(error, Error) and not isinstance(error, FeedError):
-            raise
-        raise UsageError(error.args[0] if isinstance(error, KeyError) else worded(error)) from None
 
 
 @contextmanager

@@ -8,13 +8,11 @@ from struct import pack
 
 import numpy as np
 
+from onnxfs._display.wording import number
+
 _WIDTH, _HEIGHT = 240, 150
 _SHORTEST_SIDE = 24
 _COLD, _NEUTRAL, _HOT = (33, 102, 172), (240, 240, 240), (190, 40, 43)
-
-
-def number(value: float) -> str:
-    return f"{value:,}" if isinstance(value, int) else f"{value:.5g}"
 
 
 def histogram(counts: list[int], edges: list[float]) -> str:

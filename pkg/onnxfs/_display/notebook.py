@@ -48,16 +48,15 @@ def tensor_html(tensor: Tensor) -> str:
 def summary_html(summary: Summary) -> str:
     from onnxfs._display import charts
 
-    facts = {
+    values = {
         "Minimum": summary.minimum,
         "Maximum": summary.maximum,
         "Mean": summary.mean,
         "Std": summary.std,
-        "Zeros": summary.zeros,
-        "NaNs": summary.nans,
-        "Infinities": summary.infinities,
     }
-    parts = [_facts((label, charts.number(n)) for label, n in facts.items() if n is not None)]
+    counts = {"Zeros": summary.zeros, "NaNs": summary.nans, "Infinities": summary.infinities}
+    facts = [(label, wording.number(n)) for label, n in values.items() if n is not None]
+    parts = [_facts([*facts, *((label, f"{n:,}") for label, n in counts.items())])]
     if summary.histogram:
         parts += charts.histogram(summary.histogram, summary.edges), charts.heat(summary.heat_map)
     layout = "display:flex;flex-wrap:wrap;gap:8px 24px;align-items:center"
@@ -71,18 +70,7 @@ def _tensors(model: Model) -> str:
     if count > _MOST_ROWS:
         shown = nlargest(_MOST_ROWS, shown, key=lambda item: item[1].nbytes)
     titles = "".join(map(_heading, ("Name", "Type", "Shape", "Size", "Stored")))
-    rows = (
-        _row(
-            (
-                key,
-                t.dtype,
-                wording.shape_text(t.shape),
-                wording.byte_size(t.nbytes),
-                wording.place(t),
-            )
-        )
-        for key, t in shown
-    )
+    rows = (_row((key, *wording.tensor_cells(tensor))) for key, tensor in shown)
     table = _table([f"<tr>{titles}</tr>", *rows])
     return _section("Tensors", count, table, "largest", unfolded=count <= _MOST_ROWS_UNFOLDED)
 

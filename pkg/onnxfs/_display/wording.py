@@ -27,8 +27,8 @@ def counted(count: int, noun: str) -> str:
 
 
 def number(value: object) -> str:
-    """A float to four digits, and anything else as it is."""
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
+    """A float to the seven digits of a float32, and anything else as it is."""
+    return f"{value:.7g}" if isinstance(value, float) else str(value)
 
 
 def shape_text(shape: tuple[int | str | None, ...]) -> str:
@@ -44,6 +44,11 @@ def value_type(value: ValueInfo) -> str:
 
 def place(tensor: Tensor) -> str:
     return "(inline)" if tensor.location is None else tensor.location
+
+
+def tensor_cells(tensor: Tensor) -> tuple[str, str, str, str]:
+    """Its type, shape, size and place, for a row of a table."""
+    return tensor.dtype, shape_text(tensor.shape), byte_size(tensor.nbytes), place(tensor)
 
 
 def named_tensors(model: Model) -> dict[str, Tensor]:
