@@ -193,6 +193,16 @@ def test_rows_are_fetched_once_and_then_in_bulk(external, tmp_path, serve, call)
         assert traffic.stats.bytes < TABLE.nbytes * 1.1
 
 
+def test_a_run_that_is_fetching_rows_outlives_its_session(tmp_path, serve, call):
+    path, closing = publish(LAZY["names that end alike"](), tmp_path), []
+    url = serve(tmp_path).url(path.name)
+    session = onnxfs.load_session(url, lazy=True, progress=lambda _: closing and closing.pop()())
+    closing.append(session.close)
+    first, second = call(session.run, None, {"ids": [[30_000]]})
+    assert np.array_equal([first[0, 0], second[0, 0]], [TABLE[30_000], -TABLE[30_000]])
+    assert "closed" in repr(session)
+
+
 def test_a_table_that_a_run_may_replace_still_can_be(tmp_path):
     with onnxfs.load_session(publish(listed_as_input(10), tmp_path), lazy=True) as session:
         (rows,) = session.run(None, {"ids": [[3]], "table": -TABLE})

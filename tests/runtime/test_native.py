@@ -213,3 +213,8 @@ def test_an_adapter_reaches_a_run(tmp_path):
     np.testing.assert_array_equal(
         onnxfs.open(proto).session().run(None, {"x": X}, options), [X + B]
     )
+
+
+def test_the_runtime_is_a_module_and_no_url():
+    with pytest.raises(TypeError, match="only in Pyodide"):
+        onnxfs.load_session(models.plain().model, ort="/ort/")

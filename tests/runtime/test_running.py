@@ -101,6 +101,22 @@ def test_lists_take_the_input_s_type():
             session.run(None, {"x": misfit})
 
 
+def test_lists_must_fit_an_integer_that_numpy_lacks():
+    session = session_of(
+        model_of([node("Cast", ["x"], ["y"], to=1)], inputs=[value("x", TensorProto.INT4)])
+    )
+    assert session.run(None, {"x": [-8, 7]})[0].tolist() == [-8, 7]
+    for misfit in ([1.5], [8], [-9]):
+        with pytest.raises(onnxfs.FeedError, match="Input 'x' takes int4"):
+            session.run(None, {"x": misfit})
+
+
+@pytest.mark.parametrize("feeds", [X, [X], None], ids=["array", "list", "none"])
+def test_feeds_must_have_names(session, feeds):
+    with pytest.raises(TypeError, match=r"dict of values by input name\. The model takes 'x'"):
+        session.run(None, feeds)
+
+
 @pytest.mark.parametrize(
     ("names", "feeds", "message"),
     [
@@ -165,6 +181,7 @@ def test_one_dict_of_options_serves_both_runtimes(level):
     options = {
         "graph_optimization_level": level,
         "execution_mode": "sequential",
+        "execution_order": "priority_based",
         "inter_op_num_threads": 1,
         "enable_mem_reuse": False,
         "session.disable_prepacking": True,
@@ -183,6 +200,10 @@ def test_a_misspelt_option_is_an_error(session):
         model.session(options={"intra_op_num_thread": 1})
     with pytest.raises(ValueError, match="one of 'disabled'"):
         model.session(options={"graph_optimization_level": "al"})
+    with pytest.raises(TypeError, match=r"'intra_op_num_threads' .* 'two'"):
+        model.session(options={"intra_op_num_threads": "two"})
+    with pytest.raises(TypeError, match="given as a dict"):
+        session.run(None, {"x": X}, "quickly")
     with pytest.raises(TypeError, match="Did you mean 'terminate'"):
         session.run(None, {"x": X}, {"terminat": True})
 

@@ -69,6 +69,9 @@ class Signature:
         return {name: feed if _is_in_a_runtime(feed) else deepcopy(feed) for name, feed in feeds}
 
     def _conformed(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        if not hasattr(given, "items"):
+            takes = _listed(list(self._required)) or "none"
+            raise TypeError(f"Feeds are a dict of values by input name. The model takes {takes}.")
         for name in given:
             if name not in self.inputs:
                 raise _unknown("input", name, self.inputs)
@@ -129,11 +132,15 @@ def _numbers(value: Any, type_: DataType) -> Array:
         if array.dtype != dtype and array.dtype.newbyteorder() != dtype:
             raise TypeError(f"this is {array.dtype}. Convert it with .astype({type_.name!r}).")
         return np.asarray(array, dtype, order="C")
-    if array.size and array.dtype.kind not in {"b": "b", "i": "biu", "u": "biu"}.get(
-        dtype.kind, "biuf"
-    ):
+    is_integer = "int" in type_.name
+    kinds = "biu" if is_integer else "b" if type_.name == "bool" else "biuf"
+    if array.size and array.dtype.kind not in kinds:
         raise TypeError(f"these values are {array.dtype}.")
-    return np.asarray(value, dtype, order="C")
+    converted = np.asarray(value, dtype, order="C")
+    # ml_dtypes wraps around, and so does numpy for a list of arrays.
+    if is_integer and not (np.can_cast(array.dtype, dtype) or np.array_equal(converted, array)):
+        raise OverflowError("not every value fits.")
+    return converted
 
 
 def _strings(value: Any) -> Array:

@@ -24,7 +24,7 @@ from onnxfs._runtime.borrowing import BORROW, should_borrow
 from onnxfs._runtime.engine import TENSOR_TYPES, Handoff, Needs, NodeArg
 from onnxfs._runtime.failures import engine_error
 from onnxfs._runtime.metadata import ModelMetadata
-from onnxfs._runtime.native_options import can_copy, config_entry, copy_of, run_options
+from onnxfs._runtime.native_options import can_copy, checked, config_entry, copy_of, run_options
 
 _SUPPLYING = {"add_external_initializers", "add_external_initializers_from_files_in_memory"}
 _NEEDING_TABLES = {"add_initializer", "optimized_model_filepath", "ep.context_enable"}
@@ -37,9 +37,11 @@ class NativeRuntime:
     """With a file to itself, each weight is aligned, which borrowing needs."""
 
     def __init__(self, ort: Any, providers: Sequence[Any] | None, options: Any) -> None:
+        if ort and not hasattr(ort, "InferenceSession"):
+            raise TypeError("ort= takes the onnxruntime module. It takes a URL only in Pyodide.")
         self._ort = ort or require("onnxruntime", "Model.session")
         self._providers = providers
-        self._options = self._given = options
+        self._options = self._given = checked(options, self._ort.SessionOptions)
         self._needs: Needs | None = None
 
     def needs(self, catalog: Catalog) -> Needs:
@@ -50,10 +52,8 @@ class NativeRuntime:
         if isinstance(self._options, Mapping) and _SUPPLYING & self._options.keys():
             self._options = copy_of(self._ort, self._options)
         takes_files = can_copy(self._options, signature.opsets(catalog.outline))
-        if self._options is None or isinstance(self._options, Mapping):
-            return Needs(
-                takes_files, allows_lazy_tables=_NEEDING_TABLES.isdisjoint(self._options or ())
-            )
+        if isinstance(self._options, Mapping):
+            return Needs(takes_files, allows_lazy_tables=_NEEDING_TABLES.isdisjoint(self._options))
         from onnxfs._runtime.supplied_weights import supplied_weights
 
         names, edits = supplied_weights(self._ort, self._options, catalog)
@@ -109,8 +109,8 @@ class NativeEngine:
         """On the CPU, arrays pass into and out of onnxruntime uncopied, so those are kept."""
         wanted = list(dict.fromkeys((*names, *kept)))
         # The caller's options may serve other runs, which cancelling this one must not end.
-        is_ours = options is None or isinstance(options, Mapping)
-        ours = run_options(self._ort, options if is_ours else None)
+        is_ours = isinstance(options := checked(options, self._ort.RunOptions), Mapping)
+        ours = run_options(self._ort, options if is_ours else {})
         try:
             with on_cancel(partial(setattr, ours, "terminate", True)):
                 outputs = self._run(wanted, feeds, ours if is_ours else options)

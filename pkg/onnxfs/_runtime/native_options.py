@@ -6,10 +6,19 @@ other model with external data. So they never go into the caller's own.
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from onnxfs._runtime.options import CHOICES, arguments, choice, config_text, unknown_option
+from onnxfs._base.messages import quote
+from onnxfs._runtime.options import (
+    CHOICES,
+    arguments,
+    choice,
+    config_text,
+    not_options,
+    unknown_option,
+)
 from onnxfs._runtime.trivial_model import trivial_model
 
 _BUILT_IN_DOMAINS = frozenset(
@@ -29,16 +38,21 @@ _BUILT_IN_DOMAINS = frozenset(
 _BEYOND_THE_CPU = ("ep.context_enable", "session.disable_cpu_ep_fallback")
 
 
+def checked(options: Any, native_class: type) -> Any:
+    """The caller's options as a dict, or as onnxruntime's own object. None is an empty dict."""
+    if not (options is None or isinstance(options, (Mapping, native_class))):
+        raise not_options(options)
+    return {} if options is None else options
+
+
 def can_copy(options: Any, domains: Iterable[str]) -> bool:
     """Whether `copy_of` would say all that `options` does, to a model that imports `domains`.
 
     Only a session can copy a `SessionOptions`. That copy lacks providers and custom operators,
     and some options would have the session write files.
     """
-    if options is None or isinstance(options, Mapping):
+    if isinstance(options, Mapping):
         return True
-    if not hasattr(options, "has_providers"):
-        raise TypeError("options= takes a dict or an onnxruntime.SessionOptions.")
     return _BUILT_IN_DOMAINS.issuperset(domains) and not (
         options.has_providers()
         or options.optimized_model_filepath
@@ -48,15 +62,15 @@ def can_copy(options: Any, domains: Iterable[str]) -> bool:
 
 
 def copy_of(ort: Any, options: Any) -> Any:
-    if options is None or isinstance(options, Mapping):
-        return _from_mapping(ort, options or {})
+    if isinstance(options, Mapping):
+        return _from_mapping(ort, options)
     copier = ort.InferenceSession(trivial_model(), options, ["CPUExecutionProvider"])
     return copier.get_session_options()
 
 
-def run_options(ort: Any, settings: Mapping[str, Any] | None) -> Any:
+def run_options(ort: Any, settings: Mapping[str, Any]) -> Any:
     options = ort.RunOptions()
-    _apply(settings or {}, options, options.add_run_config_entry, "A run")
+    _apply(settings, options, options.add_run_config_entry, "A run")
     return options
 
 
@@ -78,10 +92,18 @@ def _apply(
             add_entry(key, config_text(value))
         elif not hasattr(options, key):
             raise unknown_option(subject, key, dir(options))
-        elif callable(method := getattr(options, key)):
+        else:
+            _set(options, key, os.fspath(value) if isinstance(value, os.PathLike) else value)
+
+
+def _set(options: Any, key: str, value: Any) -> None:
+    try:
+        if callable(method := getattr(options, key)):
             method(*arguments(value))
         else:
             setattr(options, key, value)
+    except TypeError as error:  # The runtime's own message does not say which option.
+        raise TypeError(f"{quote(key)} cannot take {quote(str(value))}.") from error
 
 
 def config_entry(options: Any, key: str) -> str | None:

@@ -12,6 +12,7 @@ DATA_FOLDER = "session.model_external_initializers_file_folder_path"
 CHOICES = {
     "graph_optimization_level": {0: "disabled", 1: "basic", 2: "extended", 3: "layout", 99: "all"},
     "execution_mode": {0: "sequential", 1: "parallel"},
+    "execution_order": {0: "default", 1: "priority_based", 2: "memory_efficient"},
 }
 """For the options that onnxruntime has enums for, each member's number and word."""
 
@@ -34,6 +35,12 @@ def config_text(value: Any) -> str:
 def arguments(value: Any) -> tuple[Any, ...]:
     """What an option that is a method is called with."""
     return value if isinstance(value, tuple) else (value,)
+
+
+def not_options(given: object) -> TypeError:
+    return TypeError(
+        f"Options are given as a dict or in onnxruntime's class, not as {type(given).__name__}."
+    )
 
 
 def unknown_option(subject: str, key: str, known: Iterable[str]) -> TypeError:

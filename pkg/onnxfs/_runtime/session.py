@@ -93,8 +93,9 @@ class Session(Closable):
     def close(self) -> None:
         """Release the runtime's memory. Runs under way finish, and their outputs stay valid."""
         self._engine = None
-        if self._supplied:
-            self._supplied.close()
+        supplied, self._supplied = self._supplied, None
+        if supplied:
+            supplied.close()
 
     def __repr__(self) -> str:
         return f"<onnxfs.Session {quote(self._source)}{'' if self._engine else ', closed'}>"
@@ -108,9 +109,10 @@ class Session(Closable):
         kept: Sequence[str] = (),
     ) -> list[Any]:
         """Every way of running ends here. `state` is feeds that need no check."""
-        engine = self._open_engine()
+        # The reverse of the order in which `close`, perhaps on another thread, drops them.
+        supplied, engine = self._supplied, self._open_engine()
         checked = self._signature.feeds(feeds, state)
-        if supplied := self._supplied:
+        if supplied:
             for name in supplied.reads:
                 if isinstance(feed := checked.get(name), Resident):
                     checked[name] = await feed.read()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -37,27 +38,29 @@ class TableInputs:
         self.records = {part for table in tables for part in table.parts}
         self.names: Collection[str] = {value.name for value in self.inputs}
         self.reads: Collection[str] = {ids.input.name for table in tables for ids in table.ids}
-        self._files = files = files.share()
-        self._tables = [(table, Rows(files, table.parts)) for table in tables]
+        self._files = files.share()
+        self._tables = [(table, Rows(table.parts)) for table in tables]
 
     async def values_for(self, feeds: Mapping[str, Any]) -> dict[str, Array]:
         values: dict[str, Array] = {}
-        for table, rows in self._tables:
-            values |= await _values(table, rows, feeds)
+        with closing(self._files.share()) as files:  # The session may be closed meanwhile.
+            for table, rows in self._tables:
+                values |= await _values(files, table, rows, feeds)
         return values
 
     def close(self) -> None:
         self._files.close()
-        self._tables = []
 
 
-async def _values(table: Table, rows: Rows, feeds: Mapping[str, Any]) -> dict[str, Array]:
+async def _values(
+    files: Files, table: Table, rows: Rows, feeds: Mapping[str, Any]
+) -> dict[str, Array]:
     wanted = [_row_numbers(ids, feeds[ids.input.name], rows.count) for ids in table.ids]
     # np.unique would import numpy.ma, which takes Pyodide longer than a run.
     ordered = np.sort(np.concatenate([numbers.ravel() for numbers in wanted]))
     distinct = ordered[np.diff(ordered, prepend=-1) > 0]
     # Some kernels refuse a table without rows, even when there are no ids.
-    arrays = await rows.take(distinct if len(distinct) else np.zeros(1, np.intp))
+    arrays = await rows.take(files, distinct if len(distinct) else np.zeros(1, np.intp))
     values = {rows_name(part.name): array for part, array in zip(table.parts, arrays, strict=True)}
     for gather, numbers in enumerate(wanted):
         positions = np.searchsorted(distinct, numbers)

@@ -21,7 +21,8 @@ _LARGE_SHARE = 0.25
 
 _WAITING_SHARE = 0.5
 _LEAST_WAITING = 0.5
-"""So it is once rows have cost this share of a whole table's time, and at least these seconds."""
+"""The rest is also fetched once rows have taken this share of the time that the whole table would
+take, and at least these seconds."""
 
 _ABSENT = -1
 
@@ -29,9 +30,8 @@ _ABSENT = -1
 class Rows:
     """Keeps each row once it is fetched. `parts` are tensors whose rows go together."""
 
-    def __init__(self, files: Files, parts: list[Record]) -> None:
+    def __init__(self, parts: list[Record]) -> None:
         self.count = parts[0].shape[0]
-        self._files = files
         self._parts = parts
         self._slots: Array = np.full(
             self.count, _ABSENT, np.int32 if self.count < 2**31 else np.int64
@@ -42,19 +42,18 @@ class Rows:
         self._waited = 0.0
         self._lock = JobLock()
 
-    async def take(self, rows: Array) -> list[Array]:
+    async def take(self, files: Files, rows: Array) -> list[Array]:
         """These rows of each part. They must be distinct, and in order."""
         if (self._slots[rows] == _ABSENT).any():
             async with self._lock:
-                await self._fetch(rows[self._slots[rows] == _ABSENT])
+                await self._fetch(files, rows[self._slots[rows] == _ABSENT])
         slots, stores = self._slots[rows], self._stores
         return [
             to_array(store[slots].reshape(-1).data, part.type, (len(rows), *part.shape[1:]))
             for part, store in zip(self._parts, stores, strict=True)
         ]
 
-    async def _fetch(self, missing: Array) -> None:
-        files = self._files
+    async def _fetch(self, files: Files, missing: Array) -> None:
         started = perf_counter()
         async with Reader(files) as reader:
             sources = [await reader.source(files.group([part])[0]) for part in self._parts]

@@ -17,6 +17,7 @@ from onnxfs._runtime.options import (
     arguments,
     choice,
     config_text,
+    not_options,
     unknown_option,
 )
 from onnxfs.errors import UnsupportedError
@@ -121,7 +122,7 @@ def _as_dict(options: Any) -> dict[str, Any]:
     # The options of the `onnxruntime` module that `install_onnxruntime` provides.
     options = options.as_dict() if hasattr(options, "as_dict") else options
     if not (options is None or isinstance(options, Mapping)):
-        raise TypeError(f"Options are given as a dict, not as {type(options).__name__}.")
+        raise not_options(options)
     return dict(options or {})
 
 
