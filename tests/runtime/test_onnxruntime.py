@@ -11,6 +11,7 @@ import pytest
 from onnx import TensorProto, helper
 
 import onnxfs
+from onnxfs._api.compat import environment
 from tests.runtime import models
 from tests.runtime.models import A, B, X, check, model_of, node, tensor, write
 from tests.support.protos import value
@@ -286,3 +287,14 @@ def test_what_cannot_work_says_so_by_name(ort):
         _ = ort.SparseTensor
     with pytest.raises(ImportError, match=r"onnxruntime\.quantization"):
         importlib.import_module("onnxruntime.quantization")
+
+
+@in_pyodide
+def test_a_seed_is_refused_only_where_it_would_matter(ort, monkeypatch):
+    monkeypatch.setattr(environment.settings, "is_seeded", False)
+    noise = model_of([node("RandomUniformLike", ["x"], ["y"])]).SerializeToString()
+    ort.InferenceSession(noise)
+    ort.set_seed(0)
+    check(ort.InferenceSession(models.plain().model.SerializeToString()), models.plain())
+    with pytest.raises(NotImplementedError, match=r"set_seed .* RandomUniformLike"):
+        ort.InferenceSession(noise)

@@ -16,6 +16,7 @@ __all__ = [
     "preload_dlls",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
+    "set_seed",
 ]
 
 CPU = "CPUExecutionProvider"
@@ -27,6 +28,7 @@ class _Settings:
     version: str = ""
     severity: int = 2
     verbosity: int = 0
+    is_seeded: bool = False
 
 
 settings = _Settings()
@@ -62,6 +64,11 @@ def set_default_logger_severity(severity: int) -> None:
 def set_default_logger_verbosity(verbosity: int) -> None:
     """For the sessions that are made from now on."""
     settings.verbosity = verbosity
+
+
+def set_seed(seed: int) -> None:
+    """onnxruntime-web takes no seed. So from now on, a model that draws at random is refused."""
+    settings.is_seeded = True
 
 
 def enable_telemetry_events() -> None:

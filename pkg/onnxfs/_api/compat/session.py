@@ -23,6 +23,11 @@ from onnxfs.errors import Error
 
 __all__ = ["InferenceSession"]
 
+_RANDOM = {
+    *("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"),
+    *("Bernoulli", "Multinomial"),
+}
+
 
 class InferenceSession:
     """A `Session` that is made, and that fails, as onnxruntime's does."""
@@ -50,6 +55,8 @@ class InferenceSession:
         base, files = options._entries.get(DATA_FOLDER), options._files or None
         try:
             with opening.open(path_or_bytes, base=base, files=files) as model:
+                if settings.is_seeded and (random := _RANDOM & model.operators.keys()):
+                    raise unavailable(f"set_seed for a model with {min(random)}")
                 session = model.session(ort=settings.runtime, options=defaults | options.as_dict())
         except Error as error:
             raise translated(error) from None
@@ -89,13 +96,11 @@ class InferenceSession:
     ) -> None:
         """Python has no other thread here, so `callback` is called before this returns."""
         try:
-            outputs, problem = (
-                self._sess.run(output_names, self.__feeds(input_feed), run_options),
-                "",
-            )
+            outputs = self._sess.run(output_names, self.__feeds(input_feed), run_options)
         except Error as error:
-            outputs, problem = [], str(error)
-        callback(outputs, user_data, problem)
+            callback([], user_data, str(error))
+        else:
+            callback(outputs, user_data, "")
 
     def run_with_ort_values(
         self,
