@@ -315,10 +315,8 @@ class Model(Closable):
         """By a key of `tensors`, or failing that of `constants`."""
         # Listing `tensors` goes through every node, and each key that is a place has an index.
         is_place = isinstance(key, str) and "[" in key
-        tensor = (self.tensors if is_place else self.initializers).get(key) or self.constants.get(
-            key
-        )
-        if tensor is None:
+        stored = self.tensors if is_place else self.initializers
+        if (tensor := stored.get(key) or self.constants.get(key)) is None:
             raise no_such("tensor", key, [*self.initializers, *self.constants, *self.tensors])
         return tensor
 
@@ -361,7 +359,7 @@ class Model(Closable):
         self, ort: Any, providers: Sequence[Any] | None, options: Any, *, lazy: bool
     ) -> Session:
         from onnxfs._runtime.choose import runtime_for
-        from onnxfs._runtime.loading import create_session, fetch_through
+        from onnxfs._runtime.loading import create_session
 
-        runtime = runtime_for(ort, providers, options, fetch_through(self._files.cache))
+        runtime = runtime_for(ort, providers, options, self._files.cache)
         return await create_session(self._catalog, self._files, runtime, lazy=lazy)

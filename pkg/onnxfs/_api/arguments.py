@@ -1,4 +1,4 @@
-"""The types of the public functions' arguments, and the request that those of `open` make."""
+"""The types of the public functions' arguments, and those of `open` as one value."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import IO, TYPE_CHECKING, Protocol, TypeAlias, TypeGuard
+from typing import IO, TYPE_CHECKING, NamedTuple, Protocol, TypeAlias, TypeGuard
 
 from onnxfs._base.meter import Meter, Progress
 from onnxfs._io.opener import Opener
@@ -48,45 +48,45 @@ NamedFiles: TypeAlias = Mapping[str, FileSource] | Sequence[JavaScriptValue] | J
 ProgressOption: TypeAlias = Callable[[Progress], object] | bool | None
 
 
-def request(
-    source: ModelSource,
-    base: PathOrUrl | None = None,
-    files: NamedFiles | None = None,
-    headers: Mapping[str, str] | None = None,
-    cache: bool | PathOrUrl = False,
-    progress: ProgressOption = None,
-    file_system: bool = True,
-    *,
-    single_pass: bool = False,
-    every_tensor: bool = False,
-    lazy: bool = False,
-) -> Request:
-    """From the arguments of `open`, in its order. It does no I/O."""
-    if progress is True:
-        from onnxfs._display.progress_bar import ProgressBar
+class Opening(NamedTuple):
+    """The arguments of `open`, in its order."""
 
-        progress = ProgressBar()
-    meter = Meter(progress or None)
-    opener = Opener(
-        meter,
-        Options(
-            headers,
-            cache,
-            file_system,
-            single_pass,
-            find_missing=partial(_find_missing, lazy=lazy),
-            every_tensor=every_tensor,
-        ),
-    )
-    if is_ir(source):
-        from onnxfs._interop.ir_import import ir_request
+    source: ModelSource
+    base: PathOrUrl | None = None
+    files: NamedFiles | None = None
+    headers: Mapping[str, str] | None = None
+    cache: bool | PathOrUrl = False
+    progress: ProgressOption = None
+    file_system: bool = True
 
-        return ir_request(source, base, files, opener)
-    if not is_proto(source):
+    def request(
+        self, *, single_pass: bool = False, every_tensor: bool = False, lazy: bool = False
+    ) -> Request:
+        """It does no I/O. The arguments say how the model will be read: see `Options`."""
+        source, base, files, headers, cache, progress, file_system = self
+        if progress is True:
+            from onnxfs._display.progress_bar import ProgressBar
+
+            progress = ProgressBar()
+        find = partial(_find_missing, lazy=lazy)
+        options = Options(
+            headers, cache, file_system, single_pass, find_missing=find, every_tensor=every_tensor
+        )
+        opener = Opener(Meter(progress or None), options)
+        if is_ir(source):
+            from onnxfs._interop.ir_import import ir_request
+
+            return ir_request(source, base, files, opener)
+        if is_proto(source):
+            from onnxfs._interop.proto_source import ProtoSource
+
+            return Request(ProtoSource(source, opener.meter), base, files, opener)
         return Request(source, base, files, opener)
-    from onnxfs._interop.proto_source import ProtoSource
 
-    return Request(ProtoSource(source, meter), base, files, opener)
+
+def is_proto(value: object) -> bool:
+    # Whoever holds a ModelProto has imported onnx already.
+    return isinstance(value, getattr(sys.modules.get("onnx"), "ModelProto", ()))
 
 
 def is_ir(value: object) -> TypeGuard[onnx_ir.Model]:
@@ -101,8 +101,3 @@ async def _find_missing(cache: Cache, manifest: Manifest, *, lazy: bool) -> Miss
     from onnxfs._runtime.lazy.tables import table_records
 
     return await find_missing(cache, manifest, table_records)
-
-
-def is_proto(value: object) -> bool:
-    # Whoever holds a ModelProto has imported onnx already.
-    return isinstance(value, getattr(sys.modules.get("onnx"), "ModelProto", ()))

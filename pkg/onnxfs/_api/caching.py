@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from contextlib import closing
 
-from onnxfs._api.arguments import ModelSource, NamedFiles, PathOrUrl, ProgressOption, request
-from onnxfs._base.driver import run, run_async
+from onnxfs._api.arguments import ModelSource, NamedFiles, Opening, PathOrUrl, ProgressOption
+from onnxfs._base.driver import Job, run, run_async
 from onnxfs._io.cache.cache import open_cache
 from onnxfs._open.fill_cache import fill_cache
 from onnxfs._open.inventory import CachedModel, drop_model, list_models
@@ -32,8 +32,8 @@ def prefetch(
         UnsupportedError: The host forbids storing a file, or does not tell its versions apart.
         Error: Whatever `open` or `Model.read` would raise.
     """
-    wanted = request(source, base, files, headers, _required(cache), progress, file_system)
-    run(fill_cache(wanted), "prefetch_async")
+    opening = Opening(source, base, files, headers, cache, progress, file_system)
+    run(_prefetch(opening), "prefetch_async")
 
 
 async def prefetch_async(
@@ -47,8 +47,8 @@ async def prefetch_async(
     file_system: bool = True,
 ) -> None:
     """`prefetch`, to be awaited: put a model and its data files in the cache."""
-    wanted = request(source, base, files, headers, _required(cache), progress, file_system)
-    await run_async(fill_cache(wanted))
+    opening = Opening(source, base, files, headers, cache, progress, file_system)
+    await run_async(_prefetch(opening))
 
 
 def cached(cache: bool | PathOrUrl = True) -> list[CachedModel]:
@@ -94,13 +94,13 @@ async def _clear(cache: bool | PathOrUrl, source: PathOrUrl | None) -> None:
         raise ValueError("The first argument is the cache's folder. Name a model with source=.")
     if source is None:
         return await open_cache(cache).clear()
-    with closing(request(source, cache=cache or True).opener) as opener:
+    with closing(Opening(source, cache=cache or True).request().opener) as opener:
         if (origin := opener.origin_of(source)) is None:
             raise ValueError("source= takes a URL or an hf:// name. Local files are never cached.")
     return await drop_model(open_cache(cache), origin.label, origin.selectors.query)
 
 
-def _required(cache: bool | PathOrUrl) -> bool | PathOrUrl:
-    if not cache:
+def _prefetch(opening: Opening) -> Job[None]:
+    if not opening.cache:
         raise ValueError("prefetch needs a cache. Pass cache=True, or a folder.")
-    return cache
+    return fill_cache(opening.request())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from onnxfs._api.arguments import FileSource, NamedFiles, PathOrUrl, ProgressOption, request
+from onnxfs._api.arguments import FileSource, NamedFiles, Opening, PathOrUrl, ProgressOption
 from onnxfs._base.driver import run, run_async
 from onnxfs._open.whole_file import read_whole
 
@@ -28,8 +28,8 @@ def read_bytes(
         TransportError: Its host refused, or could not be reached.
         LimitError: It is too large for this runtime's memory.
     """
-    job = read_whole(request(source, None, files, headers, cache, progress, file_system))
-    return run(job, "read_bytes_async")
+    opening = Opening(source, None, files, headers, cache, progress, file_system)
+    return run(read_whole(opening.request()), "read_bytes_async")
 
 
 async def read_bytes_async(
@@ -42,5 +42,5 @@ async def read_bytes_async(
     file_system: bool = True,
 ) -> bytes:
     """`read_bytes`, to be awaited: all of any one file."""
-    job = read_whole(request(source, None, files, headers, cache, progress, file_system))
-    return await run_async(job)
+    opening = Opening(source, None, files, headers, cache, progress, file_system)
+    return await run_async(read_whole(opening.request()))

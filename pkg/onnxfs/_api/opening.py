@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from onnxfs._api.arguments import ModelSource, NamedFiles, PathOrUrl, ProgressOption, request
-from onnxfs._base.driver import run, run_async
+from onnxfs._api.arguments import ModelSource, NamedFiles, Opening, PathOrUrl, ProgressOption
+from onnxfs._base.driver import Job, run, run_async
 from onnxfs._base.memory import Array
 from onnxfs._model import Model
 from onnxfs._open import load, weights
@@ -43,8 +43,8 @@ def open(
         TransportError: Its host refused, or could not be reached.
         LimitError: It is past a limit of size or nesting.
     """
-    job = load.open_model(request(source, base, files, headers, cache, progress, file_system))
-    return Model(*run(job, "open_async"))
+    opening = Opening(source, base, files, headers, cache, progress, file_system)
+    return Model(*run(load.open_model(opening.request()), "open_async"))
 
 
 async def open_async(
@@ -58,8 +58,8 @@ async def open_async(
     file_system: bool = True,
 ) -> Model:
     """`open`, to be awaited: read a model's structure, and none of its weights."""
-    job = load.open_model(request(source, base, files, headers, cache, progress, file_system))
-    return Model(*await run_async(job))
+    opening = Opening(source, base, files, headers, cache, progress, file_system)
+    return Model(*await run_async(load.open_model(opening.request())))
 
 
 def load_weights(
@@ -86,18 +86,8 @@ def load_weights(
     Raises:
         Error: Whatever `open` or `Model.read` would raise.
     """
-    wanted = request(
-        source,
-        base,
-        files,
-        headers,
-        cache,
-        progress,
-        file_system,
-        single_pass=True,
-        every_tensor=bool(constants),
-    )
-    return run(weights.load_weights(wanted, constants=constants), "load_weights_async")
+    opening = Opening(source, base, files, headers, cache, progress, file_system)
+    return run(_load_weights(opening, constants), "load_weights_async")
 
 
 async def load_weights_async(
@@ -112,15 +102,10 @@ async def load_weights_async(
     file_system: bool = True,
 ) -> dict[str, Array]:
     """`load_weights`, to be awaited: every initializer of the main graph, by name."""
-    wanted = request(
-        source,
-        base,
-        files,
-        headers,
-        cache,
-        progress,
-        file_system,
-        single_pass=True,
-        every_tensor=bool(constants),
-    )
-    return await run_async(weights.load_weights(wanted, constants=constants))
+    opening = Opening(source, base, files, headers, cache, progress, file_system)
+    return await run_async(_load_weights(opening, constants))
+
+
+def _load_weights(opening: Opening, constants: bool | None) -> Job[dict[str, Array]]:
+    request = opening.request(single_pass=True, every_tensor=bool(constants))
+    return weights.load_weights(request, constants=constants)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from onnxfs._api.arguments import ModelSource, NamedFiles, PathOrUrl, ProgressOption, request
-from onnxfs._base.driver import run, run_async
+from onnxfs._api.arguments import ModelSource, NamedFiles, Opening, PathOrUrl, ProgressOption
+from onnxfs._base.driver import Job, run, run_async
 from onnxfs._runtime import loading
 from onnxfs._runtime.choose import runtime_for
 from onnxfs._runtime.session import Session
@@ -39,20 +39,8 @@ def load_session(
     Raises:
         Error: Whatever `open` or `Model.session` would raise.
     """
-    wanted = request(
-        source,
-        base,
-        files,
-        headers,
-        cache,
-        progress,
-        file_system,
-        single_pass=True,
-        every_tensor=True,
-        lazy=lazy,
-    )
-    runtime = runtime_for(ort, providers, options, loading.fetch_through(cache))
-    return run(loading.load_session(wanted, runtime, lazy=lazy), "load_session_async")
+    opening = Opening(source, base, files, headers, cache, progress, file_system)
+    return run(_load(opening, ort, providers, options, lazy=lazy), "load_session_async")
 
 
 async def load_session_async(
@@ -70,17 +58,13 @@ async def load_session_async(
     options: Any = None,
 ) -> Session:
     """`load_session`, to be awaited: a model that is ready to run, by the quickest way."""
-    wanted = request(
-        source,
-        base,
-        files,
-        headers,
-        cache,
-        progress,
-        file_system,
-        single_pass=True,
-        every_tensor=True,
-        lazy=lazy,
-    )
-    runtime = runtime_for(ort, providers, options, loading.fetch_through(cache))
-    return await run_async(loading.load_session(wanted, runtime, lazy=lazy))
+    opening = Opening(source, base, files, headers, cache, progress, file_system)
+    return await run_async(_load(opening, ort, providers, options, lazy=lazy))
+
+
+def _load(
+    opening: Opening, ort: Any, providers: Sequence[Any] | None, options: Any, *, lazy: bool
+) -> Job[Session]:
+    runtime = runtime_for(ort, providers, options, opening.cache)
+    request = opening.request(single_pass=True, every_tensor=True, lazy=lazy)
+    return loading.load_session(request, runtime, lazy=lazy)

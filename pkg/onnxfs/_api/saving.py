@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 from onnxfs._api.arguments import (
     JavaScriptValue,
     ModelSource,
+    Opening,
     PathOrUrl,
     ProgressOption,
     is_ir,
     is_proto,
-    request,
 )
 from onnxfs._base.driver import T, run, run_async
 from onnxfs._base.memory import Array
@@ -31,7 +31,7 @@ from onnxfs.errors import MissingDataError
 Replacement: TypeAlias = ArrayLike | Callable[[Array], ArrayLike]
 
 
-class _Opening(NamedTuple):
+class _Access(NamedTuple):
     """The arguments of `open` that a save takes too."""
 
     base: PathOrUrl | None
@@ -86,20 +86,11 @@ def save(
         LimitError: The model file would take 2 GiB or more.
         Error: Whatever `open` or `Model.read` would raise.
     """
-    policy = Policy.of(
-        size_threshold,
-        alignment,
-        align_threshold,
-        max_shard_size,
-        embed,
-        keep_references,
-        data_name,
-    )
-    opening = _Opening(base, headers, cache, progress)
-    return run(
-        _save(model, opening, FolderOutput(path, directory, data_name), policy, replace),
-        "save_async",
-    )
+    sizes = size_threshold, alignment, align_threshold, max_shard_size
+    policy = Policy.of(*sizes, embed, keep_references, data_name)
+    output = FolderOutput(path, directory, data_name)
+    access = _Access(base, headers, cache, progress)
+    return run(_save(model, access, output, policy, replace), "save_async")
 
 
 async def save_async(
@@ -121,19 +112,11 @@ async def save_async(
     progress: ProgressOption = None,
 ) -> list[str]:
     """`save`, to be awaited: write a model and its weights, and return the files."""
-    policy = Policy.of(
-        size_threshold,
-        alignment,
-        align_threshold,
-        max_shard_size,
-        embed,
-        keep_references,
-        data_name,
-    )
-    opening = _Opening(base, headers, cache, progress)
-    return await run_async(
-        _save(model, opening, FolderOutput(path, directory, data_name), policy, replace)
-    )
+    sizes = size_threshold, alignment, align_threshold, max_shard_size
+    policy = Policy.of(*sizes, embed, keep_references, data_name)
+    output = FolderOutput(path, directory, data_name)
+    access = _Access(base, headers, cache, progress)
+    return await run_async(_save(model, access, output, policy, replace))
 
 
 def save_blobs(
@@ -160,19 +143,11 @@ def save_blobs(
     Raises:
         UnsupportedError: This is not Pyodide.
     """
-    policy = Policy.of(
-        size_threshold,
-        alignment,
-        align_threshold,
-        max_shard_size,
-        embed,
-        keep_references,
-        data_name,
-    )
-    opening = _Opening(base, headers, cache, progress)
-    return run(
-        _save(model, opening, BlobOutput(name, data_name), policy, replace), "save_blobs_async"
-    )
+    sizes = size_threshold, alignment, align_threshold, max_shard_size
+    policy = Policy.of(*sizes, embed, keep_references, data_name)
+    output = BlobOutput(name, data_name)
+    access = _Access(base, headers, cache, progress)
+    return run(_save(model, access, output, policy, replace), "save_blobs_async")
 
 
 async def save_blobs_async(
@@ -193,22 +168,16 @@ async def save_blobs_async(
     progress: ProgressOption = None,
 ) -> dict[str, Any]:
     """`save_blobs`, to be awaited: the files that `save` would write, as Blobs by name."""
-    policy = Policy.of(
-        size_threshold,
-        alignment,
-        align_threshold,
-        max_shard_size,
-        embed,
-        keep_references,
-        data_name,
-    )
-    opening = _Opening(base, headers, cache, progress)
-    return await run_async(_save(model, opening, BlobOutput(name, data_name), policy, replace))
+    sizes = size_threshold, alignment, align_threshold, max_shard_size
+    policy = Policy.of(*sizes, embed, keep_references, data_name)
+    output = BlobOutput(name, data_name)
+    access = _Access(base, headers, cache, progress)
+    return await run_async(_save(model, access, output, policy, replace))
 
 
 async def _save(
     given: Model | ModelSource,
-    opening: _Opening,
+    access: _Access,
     output: Output[T],
     policy: Policy,
     replace: Mapping[str, Any] | None,
@@ -220,11 +189,11 @@ async def _save(
         return await save_model(model._catalog, model._files, output, policy, values, other_models)
 
     if isinstance(given, Model):
-        if any(opening):
+        if any(access):
             raise TypeError("The model is open. Give base, headers, cache and progress to `open`.")
         return await save_opened(given)
-    base, headers, cache, progress = opening
-    wanted = request(given, base, None, headers, cache, progress, every_tensor=True)
+    base, headers, cache, progress = access
+    wanted = Opening(given, base, None, headers, cache, progress).request(every_tensor=True)
     with ExitStack() as scopes:
         scopes.enter_context(wanted.opener.meter.task())
         if is_ir(given):

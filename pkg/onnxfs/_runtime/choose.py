@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from onnxfs._base import platform
-from onnxfs._runtime.engine import Fetch, Runtime
+from onnxfs._runtime.engine import Runtime
+
+if TYPE_CHECKING:
+    from onnxfs._io.cache.cache import CacheSetting
 
 
 def runtime_for(
-    ort: Any, providers: Sequence[Any] | None, options: Any, fetch: Fetch | None = None
+    ort: Any, providers: Sequence[Any] | None, options: Any, cache: CacheSetting = False
 ) -> Runtime:
     """From the arguments of `Model.session`. It does no I/O.
 
-    With `fetch`, a browser gets the runtime's own files through it.
+    `cache` keeps onnxruntime-web's own files, so that a second visit does without their host too.
     """
     if isinstance(providers, str):
         providers = [providers]
@@ -25,4 +28,4 @@ def runtime_for(
     platform.require_javascript("Running a model")
     from onnxfs._runtime.web.engine import WebRuntime
 
-    return WebRuntime(ort, providers, options, fetch)
+    return WebRuntime(ort, providers, options, cache)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, NamedTuple, Protocol
 
 from onnxfs._base import dtypes
 from onnxfs._base.dtypes import DataType
@@ -17,9 +17,6 @@ from onnxfs._runtime.metadata import ModelMetadata
 
 TENSOR_TYPES = {f"tensor({type_.onnx_name})": type_ for type_ in dtypes.BY_NAME.values()}
 """Element types, by the way that ONNX Runtime spells a tensor of them."""
-
-Fetch: TypeAlias = Callable[[str], Awaitable[bytes]]
-"""A job that gives the whole file at a URL."""
 
 
 class NodeArg(NamedTuple):
@@ -72,19 +69,6 @@ class Runtime(Protocol):
         """Fetch and compile the runtime, unless that is done. Weights are read meanwhile."""
 
     async def load(self, handoff: Handoff) -> Engine: ...
-
-
-class SuppliedInputs(Protocol):
-    """Inputs of the engine that the caller does not know of, and that every run needs."""
-
-    names: Collection[str]
-
-    async def values_for(self, feeds: Mapping[str, Any]) -> dict[str, Array]:
-        """From the caller's feeds, once they are checked. Those in `reads` must be arrays."""
-
-    reads: Collection[str]
-
-    def close(self) -> None: ...
 
 
 class Resident(ABC):

@@ -15,31 +15,18 @@ from onnxfs._base.ranges import Target
 from onnxfs._base.waiting import together
 from onnxfs._format.catalog import Catalog
 from onnxfs._format.scanner import Hole, Scanner
-from onnxfs._io.opener import Opener
-from onnxfs._io.options import Options
 from onnxfs._open.load import Request, open_in_one_pass
 from onnxfs._open.payloads import Payloads
 from onnxfs._read.files import Files
-from onnxfs._runtime.engine import Fetch, Handoff, Runtime, SuppliedInputs
+from onnxfs._runtime.engine import Handoff, Runtime
 from onnxfs._runtime.handoff import hand_off
 from onnxfs._runtime.session import Session
 from onnxfs.errors import EngineError
 
 if TYPE_CHECKING:
-    from onnxfs._io.cache.cache import CacheSetting
+    from onnxfs._runtime.lazy.inputs import TableInputs
 
 _Opened = tuple[Catalog, Files, Payloads | None]
-
-
-def fetch_through(cache: CacheSetting) -> Fetch | None:
-    """How the runtime gets its own files, so that a second visit does without their host too."""
-
-    async def fetch(url: str) -> bytes:
-        from onnxfs._open.whole_file import read_whole
-
-        return await read_whole(Request(url, None, None, Opener(Meter(), Options(cache=cache))))
-
-    return fetch if cache else None
 
 
 async def create_session(
@@ -79,7 +66,7 @@ async def load_session(request: Request, runtime: Runtime, *, lazy: bool) -> Ses
 async def _load(
     open_model: Callable[[], Awaitable[_Opened]], meter: Meter, runtime: Runtime, *, lazy: bool
 ) -> Session:
-    async def read() -> tuple[Handoff, Files, SuppliedInputs | None]:
+    async def read() -> tuple[Handoff, Files, TableInputs | None]:
         catalog, files, payloads = await open_model()
         tables = None
         if lazy and runtime.needs(catalog).allows_lazy_tables:
@@ -100,7 +87,7 @@ async def _load(
         # Natively there is nothing to start, and a thread would cost more than a small model.
         width = 2 if platform.IN_EMSCRIPTEN else 1
         jobs: list[Job[Any]] = [start(), read()]
-        _, (handoff, files, supplied) = await together(jobs, width)
+        _, (handoff, files, tables) = await together(jobs, width)
         meter.announce("loading", files.model.label)
         try:
             engine = await runtime.load(handoff)
@@ -110,7 +97,7 @@ async def _load(
         on_failure.callback(engine.close)
         await _confirm_blobs(files)
         on_failure.pop_all()
-    return Session(engine, files.model.label, supplied)
+    return Session(engine, files.model.label, tables)
 
 
 async def _confirm_blobs(files: Files) -> None:

@@ -46,7 +46,7 @@ def metadata_of(outline: Outline) -> ModelMetadata:
 
 
 def overridable(catalog: Catalog) -> list[ValueInfo]:
-    """The inputs that have an initializer for their default."""
+    """The inputs that have an initializer for their default. Old models list every initializer."""
     if signature.ir_version(catalog.outline) < _FIRST_IR_WITH_OVERRIDES:
         return []
     declared = (

@@ -93,7 +93,7 @@ class NativeEngine:
         self.outputs = _described(session.get_outputs())
         self.overridable = _described(session.get_overridable_initializers())
         self.providers: list[str] = session.get_providers()
-        self._beyond_numpy = {
+        self._ml_types = {
             arg.name: type_
             for arg in (*self.inputs, *self.overridable, *self.outputs)
             if (type_ := TENSOR_TYPES.get(arg.type)) and type_ in dtypes.ML_TYPES
@@ -127,7 +127,7 @@ class NativeEngine:
         self._session = None
 
     def _run(self, names: Sequence[str], feeds: dict[str, Any], options: Any) -> list[Any]:
-        special = self._beyond_numpy
+        special = self._ml_types
         if special.keys().isdisjoint(names):
             feeds |= {name: self._value(name, feeds[name]) for name in special if name in feeds}
             return list(self._session.run(names, feeds, options))
@@ -142,7 +142,7 @@ class NativeEngine:
         """An `OrtValue`, the only form in which onnxruntime takes the types that numpy lacks."""
         if not isinstance(feed, np.ndarray):
             return feed
-        if (type_ := self._beyond_numpy.get(name)) is None:
+        if (type_ := self._ml_types.get(name)) is None:
             return self._ort.OrtValue.ortvalue_from_numpy(feed)
         value = self._ort.OrtValue.ortvalue_from_shape_and_type(feed.shape, type_.code)
         if raw := from_array(feed, type_):

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from onnxfs._base import driver
 from onnxfs._base.closable import Closable
 from onnxfs._base.messages import quote
-from onnxfs._runtime.engine import Engine, NodeArg, Resident, SuppliedInputs
+from onnxfs._runtime.engine import Engine, NodeArg
 from onnxfs._runtime.feeds import Signature, explained
 from onnxfs._runtime.metadata import ModelMetadata
 from onnxfs._runtime.state import State
 from onnxfs.errors import EngineError
+
+if TYPE_CHECKING:
+    from onnxfs._runtime.lazy.inputs import TableInputs
 
 
 class Session(Closable):
@@ -21,10 +24,10 @@ class Session(Closable):
     It outlives the model that it came from. Runs may overlap.
     """
 
-    def __init__(self, engine: Engine, source: str, supplied: SuppliedInputs | None = None) -> None:
+    def __init__(self, engine: Engine, source: str, tables: TableInputs | None = None) -> None:
         self._engine: Engine | None = engine
-        self._signature = Signature(engine, supplied.names if supplied else ())
-        self._supplied = supplied
+        self._signature = Signature(engine, tables.names if tables else ())
+        self._tables = tables
         self._source = source
 
     def get_inputs(self) -> list[NodeArg]:
@@ -93,9 +96,9 @@ class Session(Closable):
     def close(self) -> None:
         """Release the runtime's memory. Runs under way finish, and their outputs stay valid."""
         self._engine = None
-        supplied, self._supplied = self._supplied, None
-        if supplied:
-            supplied.close()
+        tables, self._tables = self._tables, None
+        if tables:
+            tables.close()
 
     def __repr__(self) -> str:
         return f"<onnxfs.Session {quote(self._source)}{'' if self._engine else ', closed'}>"
@@ -110,15 +113,10 @@ class Session(Closable):
     ) -> list[Any]:
         """Every way of running ends here. `state` is feeds that need no check."""
         # The reverse of the order in which `close`, perhaps on another thread, drops them.
-        supplied, engine = self._supplied, self._open_engine()
+        tables, engine = self._tables, self._open_engine()
         checked = self._signature.feeds(feeds, state)
-        if supplied:
-            for name in supplied.reads:
-                if isinstance(feed := checked.get(name), Resident):
-                    checked[name] = await feed.read()
-                elif hasattr(feed, "numpy"):  # An OrtValue.
-                    checked[name] = checked[name].numpy()
-            checked |= await supplied.values_for(checked)
+        if tables:
+            checked |= await tables.values_for(checked)
         try:
             return await engine.run(names, checked, options, kept)
         except EngineError as error:

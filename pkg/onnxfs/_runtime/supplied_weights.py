@@ -19,9 +19,9 @@ from onnxfs._format.external import encode_reference
 from onnxfs._format.records import Record
 from onnxfs._format.rewrite import GraphEdits
 from onnxfs._format.schema import GraphTag, TensorTag
-from onnxfs._format.wire import encode_field, encode_header, tag_of
+from onnxfs._format.wire import encode_field, encode_header
 from onnxfs._io.location import contain
-from onnxfs._runtime.trivial_model import trivial_model
+from onnxfs._runtime.trivial_model import trivial_model, value_field
 from onnxfs.errors import ContainmentError, EngineError
 
 _UNPLACED = re.compile(r"Failed to find existing initializer with name (.*)\.$", re.DOTALL)
@@ -72,12 +72,10 @@ def _is_contained(record: Record) -> bool:
 
 def _failure(ort: Any, options: Any, initializers: Mapping[str, bytes]) -> str:
     """Why a model with these initializers does not load, if it does not."""
-    outputs = (encode_field(tag_of(1), name.encode()) for name in initializers)
-    fields = [*initializers.values(), *(encode_field(GraphTag.OUTPUT, each) for each in outputs)]
+    outputs = (value_field(GraphTag.OUTPUT, name, None) for name in initializers)
+    model = trivial_model(b"".join([*initializers.values(), *outputs]))
     try:
-        ort.InferenceSession(
-            trivial_model(b"".join(fields)), options, ["CPUExecutionProvider"], enable_fallback=0
-        )
+        ort.InferenceSession(model, options, ["CPUExecutionProvider"], enable_fallback=0)
     except Exception as error:
         return str(error).strip()
     return ""

@@ -1,14 +1,20 @@
 """The smallest model that runs, and its parts."""
 
+from collections.abc import Sequence
+
+from onnxfs._base import dtypes
 from onnxfs._format.schema import GraphTag, ModelTag, NodeTag
+from onnxfs._format.signature import encode_tensor_type
 from onnxfs._format.wire import VARINT, encode_field, encode_header, tag_of
+
+_VALUE_NAME, _OPSET_VERSION = tag_of(1), tag_of(2, VARINT)
 
 
 def trivial_model(more_of_the_graph: bytes = b"") -> bytes:
     """`y = Identity(x)`, for when it takes a session to get something out of a runtime."""
-    ends = float_value(GraphTag.INPUT, "onnxfs-x") + float_value(GraphTag.OUTPUT, "onnxfs-y")
+    ends = value_field(GraphTag.INPUT, "onnxfs-x") + value_field(GraphTag.OUTPUT, "onnxfs-y")
     graph = identity_node("onnxfs-x", "onnxfs-y") + ends + more_of_the_graph
-    opset = encode_header(tag_of(2, VARINT), 13)
+    opset = encode_header(_OPSET_VERSION, 13)
     model = {ModelTag.GRAPH: graph, ModelTag.OPSET_IMPORT: opset}
     return encode_header(ModelTag.IR_VERSION, 7) + _message(model)
 
@@ -19,11 +25,15 @@ def identity_node(source: str, target: str) -> bytes:
     return encode_field(GraphTag.NODE, _message(ends | {NodeTag.OP_TYPE: b"Identity"}))
 
 
-def float_value(tag: int, name: str) -> bytes:
-    """A graph's input or output: a float tensor of any shape."""
-    first, second, first_number = tag_of(1), tag_of(2), tag_of(1, VARINT)
-    type_ = encode_field(first, encode_header(first_number, 1))
-    return encode_field(tag, _message({first: name.encode(), second: type_}))
+def value_field(
+    tag: int,
+    name: str,
+    dtype: str | None = "float32",
+    shape: Sequence[int | str | None] | None = None,
+) -> bytes:
+    """A graph's input or output: a tensor, or with no `dtype` a value of any type."""
+    type_ = encode_tensor_type(dtypes.BY_NAME[dtype], shape) if dtype else b""
+    return encode_field(tag, encode_field(_VALUE_NAME, name.encode()) + type_)
 
 
 def _message(fields: dict[int, bytes]) -> bytes:

@@ -5,6 +5,7 @@ The runtime gives the scores that the node would have read, and we pair them wit
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,14 +13,15 @@ import numpy as np
 from onnxfs._base.memory import Array
 from onnxfs._format.catalog import Catalog
 from onnxfs._format.chunks import Chunk
+from onnxfs._format.nodes import decode_node
 from onnxfs._format.outline import Outline
 from onnxfs._format.rewrite import GraphEdits
-from onnxfs._format.schema import AttributeTag, GraphTag, NodeTag
-from onnxfs._format.wire import SPAN, VALUE, Field, read_varint, signed, tag_of, text
-from onnxfs._runtime.trivial_model import float_value, identity_node
+from onnxfs._format.schema import AttributeTag, GraphTag
+from onnxfs._format.signature import name_of
+from onnxfs._format.wire import SPAN, VALUE, Field, read_varint, signed, text
+from onnxfs._runtime.trivial_model import identity_node, value_field
 from onnxfs.errors import EngineError
 
-_NAME = tag_of(1)
 _LABELS = AttributeTag.INTEGERS, AttributeTag.PACKED_INTEGERS, AttributeTag.STRINGS
 
 
@@ -44,34 +46,24 @@ def zip_maps(catalog: Catalog) -> tuple[dict[str, ZipMap], GraphEdits]:
     replaced: dict[Field, list[Chunk]] = {}
     if not outline.mentions(b"ZipMap", 0, outline.size):
         return found, GraphEdits(replaced, [])
-    nodes = outline.graph_fields(GraphTag.NODE, SPAN)
-    read = {name for node in nodes for name in _texts(outline, node, NodeTag.INPUT)}
-    outputs = {
-        name: output
-        for output in outline.graph_fields(GraphTag.OUTPUT, SPAN)
-        for name in _texts(outline, output, _NAME)
-    }
-    for node in nodes:
-        kind = _texts(outline, node, NodeTag.DOMAIN) + _texts(outline, node, NodeTag.OP_TYPE)
-        ends = _texts(outline, node, NodeTag.INPUT) + _texts(outline, node, NodeTag.OUTPUT)
-        if kind != ["ai.onnx.ml", "ZipMap"] or len(ends) != 2:
+    nodes = {f: decode_node(outline, f) for f in outline.graph_fields(GraphTag.NODE, SPAN)}
+    read = {name for node in nodes.values() for name in node.inputs}
+    outputs = {name_of(field[4]): field for field in outline.graph_fields(GraphTag.OUTPUT, VALUE)}
+    for field, node in nodes.items():
+        ends = node.inputs + node.outputs
+        if (node.domain, node.op_type, len(ends)) != ("ai.onnx.ml", "ZipMap", 2):
             continue
         source, name = ends
-        if name in outputs and name not in read and (labels := _labels(outline, node)):
+        if name in outputs and name not in read and (labels := _labels(outline, node.attributes)):
             found[name] = ZipMap(scores := f"{name}/onnxfs-scores", labels)
-            replaced[node] = [identity_node(source, scores)]
-            replaced[outputs[name]] = [float_value(GraphTag.OUTPUT, scores)]
+            replaced[field] = [identity_node(source, scores)]
+            replaced[outputs[name]] = [value_field(GraphTag.OUTPUT, scores)]
     return found, GraphEdits(replaced, [])
 
 
-def _texts(outline: Outline, message: Field, tag: int) -> list[str]:
-    return [text(field[4]) for field in outline.merged([message], {tag: VALUE})]
-
-
-def _labels(outline: Outline, node: Field) -> list[Any]:
+def _labels(outline: Outline, attributes: Sequence[Field]) -> list[Any]:
     """None at all if some are in a long field, which the outline lacks."""
     labels: list[Any] = []
-    attributes = outline.merged([node], {NodeTag.ATTRIBUTE: SPAN})
     wanted = dict.fromkeys(_LABELS, VALUE)
     for tag, _, start, stop, value in outline.merged(attributes, wanted):
         if tag == AttributeTag.INTEGERS:

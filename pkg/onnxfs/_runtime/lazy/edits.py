@@ -20,18 +20,11 @@ from onnxfs._format.chunks import Chunk
 from onnxfs._format.records import parse_tensor
 from onnxfs._format.rewrite import GraphEdits
 from onnxfs._format.schema import GraphTag, NodeTag
-from onnxfs._format.signature import ValueInfo, encode_tensor_type, name_of
-from onnxfs._format.wire import (
-    SPAN,
-    VALUE,
-    Field,
-    encode_field,
-    tag_of,
-)
+from onnxfs._format.signature import ValueInfo, name_of
+from onnxfs._format.wire import SPAN, VALUE, Field, encode_field
 from onnxfs._runtime.lazy.lookups import LookupGraph, Node
 from onnxfs._runtime.lazy.tables import Table
-
-_NAME = tag_of(1)
+from onnxfs._runtime.trivial_model import value_field
 
 
 class Rewritten(NamedTuple):
@@ -53,7 +46,7 @@ def rewrite_lookups(catalog: Catalog, graph: LookupGraph, tables: list[Table]) -
     for table in tables:
         conversion = table.lookup.conversion
         # New names, since the graph may declare the old ones to have all their rows.
-        old = [part.name for part in table.parts] + (conversion.outputs if conversion else [])
+        old = [*(part.name for part in table.parts), *(conversion.outputs if conversion else ())]
         renamed = {name: rows_name(name) for name in old}
         count = rows_name(table.lookup.table)
         inputs += [_tensor(renamed[p.name], p.type, (count, *p.shape[1:])) for p in table.parts]
@@ -69,7 +62,7 @@ def rewrite_lookups(catalog: Catalog, graph: LookupGraph, tables: list[Table]) -
             nodes.append(_encode_node(graph, gather.node, renamed | {gather.node.inputs[1]: name}))
             replaced[gather.node.field] = nodes
     dropped = _declarations(catalog, {part.name for table in tables for part in table.parts})
-    added = [encode_field(GraphTag.INPUT, _encode_value_info(value)) for value in inputs]
+    added = [value_field(GraphTag.INPUT, each.name, each.dtype, each.shape) for each in inputs]
     return Rewritten(GraphEdits(replaced | dict.fromkeys(dropped, ()), added), inputs)
 
 
@@ -104,8 +97,3 @@ def _encode_node(
     fields = [encode_field(tag, value.encode()) for tag, value in texts]
     fields += [encode_field(NodeTag.ATTRIBUTE, graph.bytes_of(field)) for field in node.attributes]
     return encode_field(GraphTag.NODE, b"".join(fields))
-
-
-def _encode_value_info(value: ValueInfo) -> bytes:
-    type_ = encode_tensor_type(dtypes.BY_NAME[value.dtype or ""], value.shape)
-    return encode_field(_NAME, value.name.encode()) + type_

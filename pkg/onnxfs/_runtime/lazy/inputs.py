@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from contextlib import closing
 from typing import Any
 
@@ -13,6 +13,7 @@ from onnxfs._base.memory import Array
 from onnxfs._base.messages import quote
 from onnxfs._format.catalog import Catalog
 from onnxfs._read.files import Files
+from onnxfs._runtime.engine import Resident
 from onnxfs._runtime.failures import engine_error
 from onnxfs._runtime.lazy.edits import Rewritten, positions_name, rewrite_lookups, rows_name
 from onnxfs._runtime.lazy.lookups import LookupGraph
@@ -31,17 +32,17 @@ def table_inputs(catalog: Catalog, files: Files) -> TableInputs | None:
 
 
 class TableInputs:
-    """The `SuppliedInputs` of a session with lazy tables. It keeps the model's files open."""
+    """The inputs that stand for lazy tables, unseen by the caller. Keeps the model's files open."""
 
     def __init__(self, files: Files, tables: list[Table], rewritten: Rewritten) -> None:
         self.edits, self.inputs = rewritten
         self.records = {part for table in tables for part in table.parts}
-        self.names: Collection[str] = {value.name for value in self.inputs}
-        self.reads: Collection[str] = {ids.input.name for table in tables for ids in table.ids}
+        self.names = {value.name for value in self.inputs}
         self._files = files.share()
         self._tables = [(table, Rows(table.parts)) for table in tables]
 
     async def values_for(self, feeds: Mapping[str, Any]) -> dict[str, Array]:
+        """From the caller's feeds, once they are checked."""
         values: dict[str, Array] = {}
         with closing(self._files.share()) as files:  # The session may be closed meanwhile.
             for table, rows in self._tables:
@@ -55,7 +56,7 @@ class TableInputs:
 async def _values(
     files: Files, table: Table, rows: Rows, feeds: Mapping[str, Any]
 ) -> dict[str, Array]:
-    wanted = [_row_numbers(ids, feeds[ids.input.name], rows.count) for ids in table.ids]
+    wanted = [await _row_numbers(ids, feeds[ids.input.name], rows.count) for ids in table.ids]
     # np.unique would import numpy.ma, which takes Pyodide longer than a run.
     ordered = np.sort(np.concatenate([numbers.ravel() for numbers in wanted]))
     distinct = ordered[np.diff(ordered, prepend=-1) > 0]
@@ -68,9 +69,11 @@ async def _values(
     return values
 
 
-def _row_numbers(ids: Ids, feed: Any, count: int) -> Array:
+async def _row_numbers(ids: Ids, feed: Any, count: int) -> Array:
     """What the Gather would get for this feed, counted from the start of the table."""
-    numbers = np.asarray(feed)
+    if isinstance(feed, Resident):
+        feed = await feed.read()
+    numbers: Array = feed if isinstance(feed, np.ndarray) else feed.numpy()  # Or an OrtValue.
     for type_ in ids.casts:
         numbers = numbers.astype(dtypes.to_numpy(type_))
     numbers = numbers.astype(np.int64)

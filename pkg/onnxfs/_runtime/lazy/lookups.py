@@ -7,6 +7,7 @@ knows in time which payloads it can leave out.
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from onnxfs._base.limits import MAX_MESSAGES
@@ -28,9 +29,9 @@ class Node(NamedTuple):
     field: Field
     operator: str
     """With its domain, unless that is ONNX's own."""
-    inputs: list[str]
-    outputs: list[str]
-    attributes: list[Field]
+    inputs: Sequence[str]
+    outputs: Sequence[str]
+    attributes: Sequence[Field]
 
 
 class Gather(NamedTuple):

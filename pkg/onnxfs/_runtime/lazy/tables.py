@@ -10,25 +10,17 @@ from onnxfs._base.limits import MIB
 from onnxfs._format import signature
 from onnxfs._format.catalog import Catalog
 from onnxfs._format.records import Record
-from onnxfs._format.schema import GraphTag
 from onnxfs._format.signature import ValueInfo
-from onnxfs._format.wire import VALUE
 from onnxfs._runtime.lazy.lookups import Gather, Lookup, LookupGraph, Node
+from onnxfs._runtime.metadata import overridable
 from onnxfs.errors import Error
 
 SMALLEST_TABLE = MIB
 """Below this, the whole table costs about as much as one more request."""
 
 _NOT_FEEDABLE = (
-    "bool",
-    "string",
-    "complex",
-    "bfloat",
-    "float8",
-    "float6",
-    "float4",
-    "int2",
-    "uint2",
+    *("bool", "string", "complex", "int2", "uint2"),
+    *("bfloat", "float8", "float6", "float4"),
 )
 """Starts of the names of types that one of the runtimes does not take as an input."""
 
@@ -54,7 +46,7 @@ def find_tables(catalog: Catalog, graph: LookupGraph) -> list[Table]:
     inputs = {value.name: value for value in signature.inputs(catalog)}
     outputs = {value.name for value in signature.outputs(catalog)}
     repeated = {group[0].record.name for group in catalog.duplicates(bulky_only=True)}
-    needed_whole = outputs | repeated | _overridable(catalog)
+    needed_whole = outputs | repeated | {value.name for value in overridable(catalog)}
     tables = []
     for lookup in graph.lookups():
         parts = _parts(catalog, graph, lookup)
@@ -70,14 +62,6 @@ def table_records(catalog: Catalog) -> set[Record]:
     return {
         part for table in find_tables(catalog, LookupGraph(catalog.outline)) for part in table.parts
     }
-
-
-def _overridable(catalog: Catalog) -> set[str]:
-    """What a run may be fed. Before IR 4, every initializer had to be listed as an input."""
-    if signature.ir_version(catalog.outline) < 4:
-        return set()
-    declared = catalog.outline.graph_fields(GraphTag.INPUT, VALUE)
-    return {signature.name_of(field[4]) for field in declared}
 
 
 def _parts(catalog: Catalog, graph: LookupGraph, lookup: Lookup) -> list[Record]:

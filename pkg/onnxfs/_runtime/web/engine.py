@@ -16,7 +16,7 @@ import json
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from time import monotonic
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from pyodide.ffi import JsException, to_js
@@ -33,7 +33,7 @@ from onnxfs._format.catalog import Catalog
 from onnxfs._format.packing import from_array
 from onnxfs._format.signature import ValueInfo
 from onnxfs._io.browser.body import JsBuffer
-from onnxfs._runtime.engine import TENSOR_TYPES, Fetch, Handoff, Needs, NodeArg, Resident
+from onnxfs._runtime.engine import TENSOR_TYPES, Handoff, Needs, NodeArg, Resident
 from onnxfs._runtime.failures import engine_error
 from onnxfs._runtime.metadata import ModelMetadata, metadata_of, overridable
 from onnxfs._runtime.web import options as web_options
@@ -41,6 +41,9 @@ from onnxfs._runtime.web.start import Backend, start
 from onnxfs._runtime.web.tensors import WebTensor, address_of
 from onnxfs._runtime.zipmap import zip_maps
 from onnxfs.errors import FeedError, UnsupportedError
+
+if TYPE_CHECKING:
+    from onnxfs._io.cache.cache import CacheSetting
 
 SHARD_SIZE = GIB
 """Browsers refuse a buffer of 2 GiB, and the runtime an offset of 4 GiB."""
@@ -64,10 +67,10 @@ _decode = json.JSONDecoder().raw_decode
 
 class WebRuntime:
     def __init__(
-        self, ort: Any, providers: Sequence[Any] | None, options: Any, fetch: Fetch | None
+        self, ort: Any, providers: Sequence[Any] | None, options: Any, cache: CacheSetting
     ) -> None:
         self.shard_size = SHARD_SIZE
-        self._ort, self._fetch = ort, fetch
+        self._ort, self._cache = ort, cache
         self._options = web_options.session_options(options, providers)
 
     def needs(self, catalog: Catalog) -> Needs:
@@ -78,7 +81,7 @@ class WebRuntime:
         return JsBuffer.allocate
 
     async def start(self) -> None:
-        self._backend = await start(self._ort, self._options, self._fetch)
+        self._backend = await start(self._ort, self._options, self._cache)
 
     async def load(self, handoff: Handoff) -> WebEngine:
         backend = self._backend
@@ -131,11 +134,11 @@ class WebEngine:
             arg.name: TENSOR_TYPES.get(arg.type, dtypes.UNDEFINED)
             for arg in (*self.inputs, *self.overridable)
         }
-        within_reach = TENSOR_TYPES if backend.blocks else _API_OUTPUTS
-        self._out_of_reach = {
+        output_types = TENSOR_TYPES if backend.blocks else _API_OUTPUTS
+        self._unsupported_outputs = {
             arg.name: arg.type
             for arg in self.outputs
-            if arg.type not in within_reach and arg.name not in self._zip_maps
+            if arg.type not in output_types and arg.name not in self._zip_maps
         }
         self._store, self._blocks = backend.store, backend.blocks
         self._js_run = js_session.run
@@ -149,8 +152,9 @@ class WebEngine:
         self, names: Sequence[str], feeds: dict[str, Any], options: Any, kept: Sequence[str] = ()
     ) -> list[Any]:
         wanted = list(dict.fromkeys((*names, *kept)))
-        if self._out_of_reach:
-            self._refuse_unreachable(wanted)
+        for name, type_ in self._unsupported_outputs.items():
+            if name in wanted:
+                raise _unsupported(name, type_, "give")
         sources = wanted
         if zipped := self._zip_maps:
             sources = [zipped[name].scores if name in zipped else name for name in wanted]
@@ -208,11 +212,6 @@ class WebEngine:
         if type_.bits < 8:
             array = np.asarray(from_array(array, type_))
         return array, (name, type_.code, shape, address_of(array), array.nbytes)
-
-    def _refuse_unreachable(self, names: list[str]) -> None:
-        for name in names:
-            if name in self._out_of_reach:
-                raise _unsupported(name, self._out_of_reach[name], "give")
 
 
 def _refuse_other_inputs(catalog: Catalog, types: Collection[str]) -> None:

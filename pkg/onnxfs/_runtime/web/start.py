@@ -6,7 +6,7 @@ import os
 import re
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urljoin
 
 import js
@@ -15,14 +15,20 @@ from pyodide.ffi import JsException, to_js
 
 from onnxfs._base import host
 from onnxfs._base.messages import quote, without_secrets
+from onnxfs._base.meter import Meter
 from onnxfs._base.waiting import together, wait_for
 from onnxfs._io.browser import scripts
-from onnxfs._runtime.engine import Fetch
+from onnxfs._io.opener import Opener
+from onnxfs._io.options import Options
+from onnxfs._open.load import Request
 from onnxfs._runtime.failures import engine_error
 from onnxfs._runtime.trivial_model import trivial_model
 from onnxfs._runtime.web.options import provider_names, to_javascript
 from onnxfs._runtime.web.tensors import Store
 from onnxfs.errors import Error, MissingPackageError
+
+if TYPE_CHECKING:
+    from onnxfs._io.cache.cache import CacheSetting
 
 VERSION = "1.31.1"
 """The release that is tested, and so the only one whose CPU module is called directly."""
@@ -62,7 +68,7 @@ _api_stores: list[Store] = []
 
 
 async def start(
-    ort: Any, options: dict[str, Any], fetch: Fetch | None = None, *, use_global: bool = True
+    ort: Any, options: dict[str, Any], cache: CacheSetting = False, *, use_global: bool = True
 ) -> Backend:
     """For a CPU module that has been started before, this does not wait."""
     if isinstance(ort, Backend):
@@ -77,7 +83,7 @@ async def start(
     build = _build_for(provider_names(options))
     if build == _CPU_BUILD and ort in _started:
         return _started[ort]
-    files = _Files(await scripts.load(__file__, "start.js"), fetch)
+    files = _Files(await scripts.load(__file__, "start.js"), cache)
     try:
         url = await files.locate(ort, build)
         if build == _CPU_BUILD and (backend := await _cpu_module(files, url, options)):
@@ -90,11 +96,11 @@ async def start(
 
 
 class _Files:
-    """Gets the runtime's files: through `fetch` if there is one, and else as the host does best."""
+    """Gets the runtime's files: through the cache, or without one as the host does best."""
 
-    def __init__(self, js_start: Any, fetch: Fetch | None) -> None:
+    def __init__(self, js_start: Any, cache: CacheSetting) -> None:
         self._js_start = js_start
-        self._fetch = fetch
+        self._cache = cache
 
     async def locate(self, given: str | None, build: str) -> str:
         places = host.page_url(), CDN, pyodide_js._api.config.indexURL
@@ -116,7 +122,7 @@ class _Files:
         """Only a bundle of the tested release is known to need no file but its WebAssembly."""
         wasm_url = js_script = js_wasm = None
         wasm = _WASM_OF.get(url.rpartition("/")[2])
-        if self._fetch and wasm:
+        if self._cache and wasm:
             with suppress(Error):  # Importing it will say what to do.
                 if await self.release_of(url) == VERSION:
                     wasm_url = urljoin(url, wasm)
@@ -124,8 +130,15 @@ class _Files:
         return await wait_for(partial(self._js_start.importApi, url, js_script, wasm_url, js_wasm))
 
     async def _fetched(self, *urls: str) -> list[Any]:
+        """Each file's bytes, or None where JavaScript is to fetch it."""
+
         async def one(url: str) -> Any:
-            return to_js(await self._fetch(url)) if self._fetch and url.startswith("http") else None
+            if not (self._cache and url.startswith("http")):
+                return None
+            from onnxfs._open.whole_file import read_whole
+
+            opener = Opener(Meter(), Options(cache=self._cache))
+            return to_js(await read_whole(Request(url, None, None, opener)))
 
         return await together([one(url) for url in urls], len(urls))
 
