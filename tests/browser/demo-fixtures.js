@@ -114,6 +114,9 @@ export const test = base.extend({
     await use(explorer);
     await explorer.page.setViewportSize(DESKTOP);
     await explorer.page.getByRole("link", { name: "onnxfs" }).click();
+    // Going home clears the address, which must not happen after the next test has typed one.
+    await expect(explorer.page.getByLabel("Model address")).toHaveValue("");
+    await expect(explorer.page.locator("body")).toHaveAttribute("data-state", "welcome");
     expect(explorer.errors.splice(0)).toEqual([]);
   },
 

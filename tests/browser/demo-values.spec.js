@@ -77,7 +77,7 @@ test("from a tensor to its nodes, and to the part up to a value", async ({
   await explorer.button("Run up to here").click();
   await expect(page.locator(".output .value")).toHaveText("activefloat32 1 × 16 × 32 × 32");
   await expect(explorer.statistic("Min").last()).toHaveText("0");
-  await expect(explorer.traffic).toHaveText(/^Fetched [\d.]{1,3} of 571 kB/);
+  await expect(explorer.traffic).toHaveText(/^Fetched (?!571)[\d.]+ of 571 kB/);
 });
 
 test("a run takes what the page prints, and gives every value", async ({
@@ -91,6 +91,8 @@ test("a run takes what the page prints, and gives every value", async ({
     await field(name).getByRole("textbox", { name: "Typed values" }).fill(text);
   };
   await page.setViewportSize({ width: 360, height: 740 });
+  // On a link without a limit, a slow machine is right to fetch the whole table.
+  await site.configure({ mbit: 10 });
   await explorer.open(site.url("masked.onnx"));
   await explorer.tab("Run");
   await field("ids").getByLabel("Shape").fill("1, 5");

@@ -178,17 +178,22 @@ test.describe("tensors", () => {
     serve,
   }) => {
     const { page } = explorer;
-    const site = await serve(realModel("minilm").directory, { latency_ms: 10, mbit: 50 });
+    const site = await serve(realModel("minilm").directory, { latency_ms: 10, mbit: 20 });
     await explorer.open(site.url("model.onnx"));
-    const requests = (await site.requests()).length;
-    await expect(explorer.traffic).toHaveText(new RegExp(`of 90 MB in ${requests} requests$`));
+    // The host logs a request, and the page shows it, each in its own time.
+    await expect(async () => {
+      const requests = (await site.requests()).length;
+      expect(await explorer.traffic.textContent()).toMatch(`of 90 MB in ${requests} requests`);
+    }).toPass({ timeout: 30_000 });
 
+    // At this rate the read would outlast the test, so only cancelling can end it.
+    await site.configure({ mbit: 2 });
     await explorer.pick("embeddings.word_embeddings.weight");
     const progress = page.getByRole("progressbar", { name: "Reading 47 MB" });
     await expect.poll(() => progress.evaluate(({ value }) => value > 0 && value < 1)).toBe(true);
     await explorer.button("Cancel").click();
     await expect(page.locator("#summary")).toHaveText("Cancelled.");
-    await site.waitIdle();
+    await expect.poll(() => site.active()).toBe(0);
     expect(await site.bytesSent()).toBeLessThan(40e6);
   });
 });
@@ -244,9 +249,20 @@ test.describe("actions", () => {
     await run("Zeros");
     await expect(page.locator(".output pre")).toHaveText("7.");
 
+    // A run that is cancelled before the runtime has it ends without a restart.
+    await page.workers()[0].evaluate(async (url) => {
+      const { prototype } = (await import(url)).InferenceSession;
+      const { run } = prototype;
+      prototype.run = function (...given) {
+        console.debug("running");
+        return run.apply(this, given);
+      };
+    }, `${explorer.url}ort/ort.wasm.bundle.min.mjs`);
+    const started = page.waitForEvent("console", (message) => message.text() === "running");
     await run("Ones");
+    await started;
     const restarted = page.waitForEvent("worker");
-    await explorer.button("Cancel").click({ delay: 500 });
+    await explorer.button("Cancel").click();
     await restarted;
     await explorer.opened();
     await run("Zeros");

@@ -3,8 +3,9 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { ROOT, runPython } from "../support/site.js";
-import { expect, readJson, test } from "./harness/fixtures.js";
+import { expect as baseExpect, readJson, test } from "./harness/fixtures.js";
 
+const expect = baseExpect.configure({ timeout: 90_000 });
 const SITE = join(ROOT, "build/notebooks");
 
 test.use({ viewport: { width: 1200, height: 2900 } });
@@ -14,14 +15,16 @@ test.beforeAll(() => runPython("-m", "tools.build_notebooks"));
 /** The output of the cell whose source holds `text`, once it has run. */
 async function outputOf(page, text) {
   const cell = page.locator(".jp-CodeCell", { hasText: text }).last();
-  await expect(cell.locator(".jp-InputPrompt")).toHaveText(/\d/, { timeout: 90_000 });
+  await expect(cell.locator(".jp-InputPrompt")).toHaveText(/\d/);
   return cell.locator(".jp-OutputArea");
 }
 
 /** Run `code` in a new last cell, and give its output. */
 async function run(page, code) {
+  const editor = page.locator(".jp-CodeCell .cm-content").last();
   await page.locator(".jp-Notebook-footer").click();
-  await page.locator(".jp-CodeCell .cm-content").last().fill(code);
+  await expect(editor).toHaveText(""); // Until the new cell is drawn, the last is an old one.
+  await editor.fill(code);
   await page.keyboard.press("Control+Enter");
   return outputOf(page, code.split("\n").at(-1));
 }

@@ -6,6 +6,10 @@ import { expect, THREADS, test } from "./harness/fixtures.js";
 const checks = (name) => `tests.browser.storage_checks:${name}`;
 const filesIn = (directory) => readdirSync(directory).map((name) => join(directory, name));
 
+// A browser tells a change by the date, and a copy made now could share its date with the change.
+const copySound = (samples, folder) =>
+  cpSync(join(samples.directory, "sound"), folder, { recursive: true, preserveTimestamps: true });
+
 const CHANGES = {
   truncated: (path) => truncateSync(path, 10),
   deleted: (path) => rmSync(path),
@@ -17,7 +21,7 @@ async function forEachChange(py, samples, info, open, check) {
   for (const [name, change] of Object.entries(CHANGES)) {
     for (const file of ["w.bin", "model.onnx"]) {
       const folder = info.outputPath(`${name}-${file}`);
-      cpSync(join(samples.directory, "sound"), folder, { recursive: true });
+      copySound(samples, folder);
       await py.run(open, { picked: await py.pick(filesIn(folder)), file });
       change(join(folder, file));
       await test.step(`${file} is ${name}`, check);
@@ -65,7 +69,7 @@ for (const where of THREADS) {
 
       test("a picked file that changes is an error", async ({ python, samples }, info) => {
         const py = await python(options);
-        cpSync(join(samples.directory, "sound"), info.outputPath("m"), { recursive: true });
+        copySound(samples, info.outputPath("m"));
         const picked = await py.pick(filesIn(info.outputPath("m")));
         await py.run("import onnxfs; model = await onnxfs.open_async(picked)", { picked });
         writeFileSync(info.outputPath("m/w.bin"), Buffer.alloc(200_000));
@@ -100,7 +104,7 @@ for (const where of THREADS) {
     }
 
     test("names need no file system", async ({ python, samples }, info) => {
-      cpSync(join(samples.directory, "sound"), info.outputPath("m"), { recursive: true });
+      copySound(samples, info.outputPath("m"));
       const name = relative(join(ROOT, "tests/browser/harness"), info.outputPath("m/model.onnx"));
       await (await python({ where })).call(checks("names_need_no_file_system"), { name });
     });
@@ -109,7 +113,7 @@ for (const where of THREADS) {
 
 test("a changed file on WORKERFS is an error, not a crash", async ({ python, samples }, info) => {
   const py = await python();
-  cpSync(join(samples.directory, "sound"), info.outputPath("m"), { recursive: true });
+  copySound(samples, info.outputPath("m"));
   const picked = await py.pick(filesIn(info.outputPath("m")));
   const code = `
     import onnxfs

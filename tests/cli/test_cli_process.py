@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from select import select
 
 import numpy as np
 import pytest
@@ -72,10 +73,14 @@ def test_progress_shows_on_a_terminal(model, serve, tmp_path):
 
     screen, terminal = os.openpty()
     termios.tcsetwinsize(terminal, (24, 80))
-    url = serve(tmp_path, mbit=30).url(model.name)
-    subprocess.run([*COMMAND, "get", url, "-o", tmp_path / "w.npy"], stderr=terminal, check=True)
-    os.set_blocking(screen, False)
-    shown = os.read(screen, 1 << 16)
+    # Slow enough that the bar, which waits before it shows, does so however late it starts.
+    command = [*COMMAND, "get", serve(tmp_path, mbit=2).url(model.name), "-o", tmp_path / "w.npy"]
+    with subprocess.Popen(command, stderr=terminal) as process:
+        shown = b""
+        while b"/2.10M" not in shown and process.poll() is None:
+            if select([screen], [], [], 0.05)[0]:
+                shown += os.read(screen, 1 << 16)
+        process.terminate()
     os.close(screen)
     os.close(terminal)
     assert b"/2.10M" in shown
