@@ -298,3 +298,21 @@ def test_a_seed_is_refused_only_where_it_would_matter(ort, monkeypatch):
     check(ort.InferenceSession(models.plain().model.SerializeToString()), models.plain())
     with pytest.raises(NotImplementedError, match=r"set_seed .* RandomUniformLike"):
         ort.InferenceSession(noise)
+
+
+def test_binding_an_output_again_replaces_its_result(ort, session):
+    binding, y = session.io_binding(), np.zeros_like(X)
+    binding.bind_cpu_input("x", X)
+    binding.bind_output("y")
+    session.run_with_iobinding(binding)
+    binding.bind_ortvalue_output("y", ort.OrtValue.ortvalue_from_numpy(y))
+    assert binding.get_outputs()[0].data_ptr() == y.ctypes.data
+
+
+@in_pyodide
+@pytest.mark.parametrize("as_bytes", [False, True])
+def test_the_remedy_for_missing_data_is_onnxruntime_s(ort, errors, tmp_path, as_bytes):
+    path = write(models.plain().model, tmp_path, start=0, location="absent.bin")
+    with pytest.raises(errors.NoSuchFile, match=r"absent\.bin.*file_folder_path") as caught:
+        ort.InferenceSession(path.read_bytes() if as_bytes else path)
+    assert "base=" not in str(caught.value)

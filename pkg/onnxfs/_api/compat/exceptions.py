@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from onnxfs._runtime.options import DATA_FOLDER
 from onnxfs.errors import (
     EngineError,
     Error,
@@ -38,6 +39,10 @@ def translated(error: Error) -> Exception:
     name = next((name for kind, name in _OURS.items() if isinstance(error, kind)), "Fail")
     if isinstance(error, EngineError) and 0 < error.details.get("status", 0) <= len(_STATUSES):
         name = _STATUSES[error.details["status"] - 1]
+    if error.cause == "missing-data":  # Our own remedy names arguments of `open`.
+        error = error.reworded(
+            remedy=f"Put it beside the model, or name its folder in the entry {DATA_FOLDER!r}."
+        )
     return BY_NAME[name](str(error))
 
 

@@ -108,7 +108,7 @@ class IOBinding:
         self._inputs: dict[str, OrtValue] = {}
         self._targets: dict[str, OrtValue | None] = {}
         """Where each output goes. None leaves it in the runtime."""
-        self._outputs: list[OrtValue] = []
+        self._results: dict[str, OrtValue] = {}
 
     def bind_cpu_input(self, name: str, arr_on_cpu: Array) -> None:
         self._inputs[name] = OrtValue.ortvalue_from_numpy(arr_on_cpu)
@@ -149,7 +149,8 @@ class IOBinding:
             self._targets[name] = _value_at(buffer_ptr, element_type, shape)
 
     def get_outputs(self) -> list[OrtValue]:
-        return list(self._outputs or filter(None, self._targets.values()))
+        values = (target or self._results.get(name) for name, target in self._targets.items())
+        return list(filter(None, values))
 
     def copy_outputs_to_cpu(self) -> list[Any]:
         return [value.numpy().copy() for value in self.get_outputs()]
@@ -159,7 +160,7 @@ class IOBinding:
 
     def clear_binding_outputs(self) -> None:
         self._targets.clear()
-        self._outputs = []
+        self._results.clear()
 
     def synchronize_inputs(self) -> None:
         """The CPU has nothing to wait for."""
@@ -168,16 +169,15 @@ class IOBinding:
         """The CPU has nothing to wait for."""
 
     def _deliver(self, results: list[OrtValue]) -> None:
-        outputs = []
         for (name, target), result in zip(self._targets.items(), results, strict=True):
-            if target is not None:
-                gives, takes = (f"{each.data_type()} {each.shape()}" for each in (result, target))
-                if gives != takes:
-                    message = f"Output {quote(name)} is a {gives}, and is bound to a {takes}."
-                    raise BY_NAME["InvalidArgument"](message)
-                target.update_inplace(result)
-            outputs.append(target or result)
-        self._outputs = outputs
+            if target is None:
+                self._results[name] = result
+                continue
+            gives, takes = (f"{each.data_type()} {each.shape()}" for each in (result, target))
+            if gives != takes:
+                message = f"Output {quote(name)} is a {gives}, and is bound to a {takes}."
+                raise BY_NAME["InvalidArgument"](message)
+            target.update_inplace(result)
 
 
 def _value_at(address: int, element_type: Any, shape: Sequence[int]) -> OrtValue:
