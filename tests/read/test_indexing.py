@@ -122,3 +122,10 @@ def test_an_axis_may_be_longer_than_a_32_bit_length():
 def test_what_is_no_index(index):
     with pytest.raises(IndexError):
         opened((7, 3))[0].initializers["t"][index]
+
+
+def test_picking_rows_does_not_need_masked_arrays(monkeypatch):
+    """Importing them takes Pyodide far longer than the read."""
+    model, array = opened((6, 301))
+    monkeypatch.setattr(np, "ma", None)
+    assert np.array_equal(model.initializers["t"][[[5, 1], [-1, 0]]], array[[[5, 1], [-1, 0]]])

@@ -127,9 +127,12 @@ def _axes_taken(term: Any) -> int:
 
 
 def _picks(term: Any, size: int, stride: int) -> _Picks:
-    picks: _Picks = (
-        term[:: 1 if term.step > 0 else -1] if isinstance(term, range) else np.unique(term)
-    )
+    picks: _Picks
+    if isinstance(term, range):
+        picks = term[:: 1 if term.step > 0 else -1]
+    else:  # np.unique would import numpy.ma, which takes Pyodide far longer than a read.
+        picks = np.sort(term, axis=None)
+        picks = picks[np.diff(picks, prepend=-1) > 0]
     if not (count := _count(picks)):
         return picks
     first, last = int(picks[0]), int(picks[-1])
