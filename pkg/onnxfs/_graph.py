@@ -59,11 +59,11 @@ class Node:
 
     @property
     def inputs(self) -> tuple[str, ...]:
-        return tuple(self._node.inputs)
+        return self._node.inputs
 
     @property
     def outputs(self) -> tuple[str, ...]:
-        return tuple(self._node.outputs)
+        return self._node.outputs
 
     @property
     def attributes(self) -> Mapping[str, Any]:

@@ -151,7 +151,7 @@ def _call(domain: str, name: str, overload: str) -> tuple[str, ...]:
     return "" if domain == "ai.onnx" else domain, name, overload
 
 
-def _inner_nodes(scope: Graph, attributes: list[Field]) -> Iterator[tuple[Graph, Node]]:
+def _inner_nodes(scope: Graph, attributes: Iterable[Field]) -> Iterator[tuple[Graph, Node]]:
     return ((graph, node) for graph in scope.subgraphs(attributes) for node in graph.nodes())
 
 

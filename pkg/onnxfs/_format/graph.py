@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from heapq import nlargest
 from itertools import takewhile
 from operator import eq
+from typing import Any
 
 from onnxfs._base.cancellation import checkpoint
 from onnxfs._base.limits import MAX_DEPTH, MAX_MESSAGES
@@ -37,7 +38,8 @@ class Graph:
         self._occurrences = occurrences
         self._depth = depth
         self.node_fields = self.fields(GraphTag.NODE, SPAN)
-        self._nodes: list[Node | None] = [None] * len(self.node_fields)
+        self._nodes: list[tuple[Any, ...] | None] = [None] * len(self.node_fields)
+        """As plain tuples, which the cycle collector stops walking."""
 
     def fields(self, tag: int, mode: int) -> list[Field]:
         if self._occurrences is None:
@@ -49,8 +51,10 @@ class Graph:
         return [(name_of(field[4]), field) for field in self.fields(tag, VALUE)]
 
     def node(self, index: int) -> Node:
-        if (node := self._nodes[index]) is None:
-            node = self._nodes[index] = decode_node(self.catalog.outline, self.node_fields[index])
+        if known := self._nodes[index]:
+            return Node._make(known)
+        node = decode_node(self.catalog.outline, self.node_fields[index])
+        self._nodes[index] = tuple(node)
         return node
 
     def nodes(self) -> Iterator[Node]:

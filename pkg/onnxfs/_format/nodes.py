@@ -25,9 +25,10 @@ class Node(NamedTuple):
     domain: str
     name: str
     overload: str
-    inputs: list[str]
-    outputs: list[str]
-    attributes: list[Field]
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    attributes: tuple[Field, ...]
+    """Not lists, which the cycle collector would walk again and again in a large graph."""
 
 
 def decode_node(outline: Outline, field: Field) -> Node:
@@ -43,7 +44,7 @@ def decode_node(outline: Outline, field: Field) -> Node:
         else:
             labels[tag] = text(found[4])
     op_type, domain, name, overload = labels.values()
-    return Node(op_type, domain, name, overload, inputs, outputs, attributes)
+    return Node(op_type, domain, name, overload, tuple(inputs), tuple(outputs), tuple(attributes))
 
 
 def attribute_name(outline: Outline, attribute: Field) -> str:
