@@ -7,9 +7,11 @@ in every other module that `open` imports.
 from __future__ import annotations
 
 from ctypes import addressof, c_char
+from functools import cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from onnxfs._base.limits import MAX_BUFFER
+from onnxfs._base import platform
+from onnxfs._base.limits import MAX_BUFFER, MIB
 from onnxfs.errors import LimitError
 
 if TYPE_CHECKING:
@@ -37,6 +39,27 @@ def allocate(size: int) -> memoryview:
         raise _too_large(size) from None
     start = -address(block) % ALIGNMENT
     return block[start : start + size]
+
+
+def allocate_message(size: int) -> memoryview | bytearray:
+    """Bytes that protobuf can parse where they lie. Pyodide's would copy a memoryview first."""
+    if not platform.IN_EMSCRIPTEN:
+        return allocate(size)
+    try:
+        return bytearray(size)
+    except (MemoryError, OverflowError):
+        raise _too_large(size) from None
+
+
+@cache
+def reuse_freed_blocks() -> None:
+    """Call before allocating and freeing a few megabytes over and over.
+
+    glibc keeps twice the largest buffer that it has seen freed, and gives the rest back to the
+    system. Faulting each block in again would double the time of a pass over a tensor.
+    """
+    if not platform.IN_EMSCRIPTEN:
+        allocate(6 * MIB)
 
 
 def aligned_copy(array: Array) -> Array:

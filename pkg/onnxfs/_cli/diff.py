@@ -14,7 +14,7 @@ from onnxfs._cli.parts import Part, read_parts
 from onnxfs._cli.terminal import Bar, Exit, Report, UsageError, for_json, table
 from onnxfs._display import wording
 
-_LOCAL_BLOCK = 1 << 20
+_LOCAL_BLOCK = 2 << 20
 """Bytes. Blocks this small reuse their memory, and are still in the processor's cache."""
 
 
@@ -27,10 +27,10 @@ def diff(arguments: Namespace, bar: Bar) -> Report:
         most = None if "://" in model.source + other.source else _LOCAL_BLOCK
         sides = [[Part.of(key, tensors[key], (), most) for key in keys] for tensors in (old, new)]
         bar.begin(sum(part.nbytes for parts in sides for part in parts))
-        streams = zip(read_parts(model, sides[0]), read_parts(other, sides[1]), strict=True)
+        streams = map(read_parts, (model, other), sides, (most, most))
         distances = {
             part.key: distance(before, after, arguments.atol, arguments.rtol)
-            for (part, before), (_, after) in streams
+            for (part, before), (_, after) in zip(*streams, strict=True)
         }
     compared = {key: (old.get(key), new.get(key), distances.get(key)) for key in old | new}
     changes = {key: facts for key, facts in compared.items() if _is_changed(*facts)}

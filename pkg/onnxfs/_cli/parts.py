@@ -45,19 +45,21 @@ class Part(NamedTuple):
         return cls(key, tensor.dtype, shape, nbytes, blocks, not index and nbytes <= size)
 
 
-def read_parts(model: Model, parts: list[Part]) -> Iterator[tuple[Part, Iterable[np.ndarray]]]:
-    """Each part with its blocks. Small tensors are read together, which saves requests."""
-    for batch in _batches(parts):
+def read_parts(
+    model: Model, parts: list[Part], most: int | None = None
+) -> Iterator[tuple[Part, Iterable[np.ndarray]]]:
+    """Each part with its blocks. Small tensors are read together, `most` bytes at a time."""
+    for batch in _batches(parts, most or _BLOCK):
         arrays = model.read([part.key for part in batch if part.is_small])
         for part in batch:
             yield part, [arrays.pop(part.key)] if part.is_small else part.blocks
 
 
-def _batches(parts: list[Part]) -> Iterator[list[Part]]:
+def _batches(parts: list[Part], most: int) -> Iterator[list[Part]]:
     batch: list[Part] = []
     size = 0
     for part in parts:
-        if size + part.nbytes > _BLOCK:
+        if size + part.nbytes > most:
             yield batch
             batch, size = [], 0
         batch.append(part)

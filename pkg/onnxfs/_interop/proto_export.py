@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
-from onnxfs._base.arena import Arena
 from onnxfs._base.limits import MAX_PROTOBUF, MIB
-from onnxfs._base.memory import allocate
+from onnxfs._base.memory import allocate_message
 from onnxfs._base.messages import quote
 from onnxfs._base.optional import require
 from onnxfs._base.ranges import Span
@@ -21,8 +20,10 @@ from onnxfs._format.wire import SHORT
 from onnxfs._read.assemble import assemble
 from onnxfs._read.files import Files
 from onnxfs._read.fingerprint import fingerprint
-from onnxfs._read.reader import confirmed_sources
+from onnxfs._read.reader import Sources, confirmed_sources
 from onnxfs.errors import FormatError, MissingDataError
+
+_Encoded: TypeAlias = memoryview | bytearray
 
 _BATCH = 8 * MIB
 _DENSE = 0.95
@@ -32,12 +33,11 @@ _VISITED_FIELDS = frozenset(
 
 
 class _Load(NamedTuple):
-    """A tensor's `raw_data` field, and where in the buffer it is put together."""
+    """A tensor's `raw_data` field."""
 
     entry: Entry
     field: list[Chunk]
-    start: int
-    stop: int
+    size: int
 
 
 async def to_proto(catalog: Catalog, files: Files, *, weights: bool) -> Any:
@@ -58,18 +58,13 @@ async def to_proto(catalog: Catalog, files: Files, *, weights: bool) -> Any:
 
     structure = rewrite(catalog.outline, edits)
     batches = list(_batches(bulky)) if weights else []
-    sizes = [sum(map(size_of, structure)), *(batch[-1].stop for batch in batches)]
-    buffer = Arena(max(sizes)).allocate(max(sizes))
-    with files.model.meter.task(sum(sizes)):
-        await assemble(sources, (structure, buffer))
-        proto = _parse(onnx, buffer[: sizes[0]], files)
+    size = sum(map(size_of, structure)) + sum(load.size for batch in batches for load in batch)
+    with files.model.meter.task(size):
+        proto = await _parse(onnx, structure, sources)
         run = _one_run(bulky) if len(batches) > 1 else None
         async with files.model.streaming(*run) if run else nullcontext():
             for batch in batches:
-                chunks = (chunk for load in batch for chunk in load.field)
-                await assemble(sources, (chunks, buffer))
-                for load in batch:
-                    _add_values(proto, load, buffer)
+                _add_values(proto, batch, await _encoded(sources, [load.field for load in batch]))
         if not weights:
             await _mark_references(proto, files, [e for e in bulky if not _is_inline(e)])
     return proto
@@ -79,29 +74,35 @@ async def parse_edited(catalog: Catalog, files: Files, edits: list[Edit]) -> Any
     """The model file with these edits, and whatever values they leave in it."""
     onnx = require("onnx", "to_ir")
     structure = rewrite(catalog.outline, edits)
-    buffer = allocate(sum(map(size_of, structure)))
-    with files.model.meter.task(len(buffer)):
-        await assemble({None: files.model}, (structure, buffer))
-    return _parse(onnx, buffer, files)
+    with files.model.meter.task(sum(map(size_of, structure))):
+        return await _parse(onnx, structure, {None: files.model})
 
 
-def _parse(onnx: Any, data: memoryview, files: Files) -> Any:
+async def _encoded(sources: Sources, messages: list[list[Chunk]]) -> list[_Encoded]:
+    buffers = [allocate_message(sum(map(size_of, chunks))) for chunks in messages]
+    views = [memoryview(buffer) for buffer in buffers]
+    await assemble(sources, *zip(messages, views, strict=True))
+    return buffers
+
+
+async def _parse(onnx: Any, structure: list[Chunk], sources: Sources) -> Any:
+    (data,) = await _encoded(sources, [structure])
     try:
         return onnx.ModelProto.FromString(data)
     except require("google.protobuf.message", "to_onnx").DecodeError as error:
-        raise FormatError(f"onnx cannot parse {quote(files.model.label)}: {error}") from None
+        raise FormatError(f"onnx cannot parse {quote(sources[None].label)}: {error}") from None
 
 
-def _add_values(proto: Any, load: _Load, buffer: memoryview) -> None:
-    entry, _, start, stop = load
-    tensor = _message_at(proto, entry.site)
-    if stop - start > MAX_PROTOBUF:  # Too long to parse, but not to assign.
-        tensor.raw_data = bytes(buffer[stop - entry.record.nbytes : stop])
-    else:
-        tensor.MergeFromString(buffer[start:stop])
-    if not _is_inline(entry):
-        tensor.ClearField("external_data")
-        tensor.data_location = tensor.DEFAULT
+def _add_values(proto: Any, batch: list[_Load], fields: list[_Encoded]) -> None:
+    for (entry, _, size), field in zip(batch, fields, strict=True):
+        tensor = _message_at(proto, entry.site)
+        if size > MAX_PROTOBUF:  # Too long to parse, but not to assign.
+            tensor.raw_data = bytes(memoryview(field)[-entry.record.nbytes :])
+        else:
+            tensor.MergeFromString(field)
+        if not _is_inline(entry):
+            tensor.ClearField("external_data")
+            tensor.data_location = tensor.DEFAULT
 
 
 def _one_run(entries: list[Entry]) -> Span | None:
@@ -169,7 +170,7 @@ def _batches(entries: list[Entry]) -> Iterator[list[_Load]]:
         if batch and size + length > _BATCH:
             yield batch
             batch, size = [], 0
-        batch.append(_Load(entry, field, size, size + length))
+        batch.append(_Load(entry, field, length))
         size += length
     if batch:
         yield batch

@@ -9,7 +9,7 @@ from math import prod
 from typing import Any, TypeAlias
 
 from onnxfs._base.driver import Job
-from onnxfs._base.memory import Array, aligned_copy
+from onnxfs._base.memory import Array, aligned_copy, reuse_freed_blocks
 from onnxfs._format.records import Record
 from onnxfs._read.arrays import read_arrays, read_selection
 from onnxfs._read.files import Files
@@ -25,6 +25,7 @@ class Blocks:
 
     def __init__(self, files: Files, record: Record, index: BasicIndex, size: int | None) -> None:
         files.group([record])
+        reuse_freed_blocks()
         if size is None:
             size = files.block_size_of(record)
         elif operator.index(size) < 1:
