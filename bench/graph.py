@@ -85,7 +85,8 @@ _JOBS = (
 )
 
 
-def _seconds(job: Callable[[], object]) -> float:
+def _seconds(job: Callable[[], object], output: Path) -> float:
+    output.unlink(missing_ok=True)  # To replace a model safely is another job than the peers do.
     gc.collect()
     started = perf_counter()
     job()
@@ -99,8 +100,9 @@ def table(samples: int) -> Iterator[str]:
     for title, job, names in _JOBS:
         for name in names:
             with TemporaryDirectory() as folder:
-                contenders = job(inputs.path_of(name), Path(folder, "part.onnx"))
-                rounds = [list(map(_seconds, contenders)) for _ in range(samples)]
+                output = Path(folder, "part.onnx")
+                contenders = job(inputs.path_of(name), output)
+                rounds = [[_seconds(run, output) for run in contenders] for _ in range(samples)]
             ours, *peers = times = list(map(median, zip(*rounds, strict=True)))
             yield line([title, name, *map(milliseconds, times), f"{min(peers) / ours:.1f}x"])
 
