@@ -19,6 +19,9 @@ class Foreign(Protocol):
     def __setitem__(self, part: slice, data: bytes | memoryview, /) -> None: ...
     def __bytes__(self) -> bytes: ...
 
+    def copy_to(self, target: Target) -> None:
+        """Fill a target of the same length."""
+
     def read_from(self, descriptor: int, offset: int) -> int:
         """Fill this memory from an open file, and return how many bytes came."""
 
@@ -26,6 +29,14 @@ class Foreign(Protocol):
 Target: TypeAlias = "memoryview | Foreign"
 Piece: TypeAlias = tuple[int, Target]
 """An offset in a file, and the buffer to fill from there."""
+
+
+def copy(data: Target, target: Target) -> None:
+    """Fill a target from as many bytes, in whichever memory each lies."""
+    if isinstance(data, memoryview):
+        target[:] = data
+    else:
+        data.copy_to(target)
 
 
 def extent(pieces: list[Piece]) -> Span:

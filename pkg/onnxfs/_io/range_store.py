@@ -7,7 +7,7 @@ from bisect import bisect_right
 
 from onnxfs._base.limits import MIB
 from onnxfs._base.locks import new_lock
-from onnxfs._base.ranges import Piece, Span
+from onnxfs._base.ranges import Piece, Span, Target, copy
 from onnxfs._base.waiting import together
 
 
@@ -21,7 +21,7 @@ class RangeStore(ABC):
         self._lock = new_lock()
 
     @abstractmethod
-    async def _load(self, span: Span) -> memoryview | None:
+    async def _load(self, span: Span) -> Target | None:
         """The bytes of a held span, or None if they turn out to be gone."""
 
     def reach(self, offset: int) -> int:
@@ -57,7 +57,7 @@ class RangeStore(ABC):
             return parts
         for offset, target in parts:
             start = offset - span[0]
-            target[:] = data[start : start + len(target)]
+            copy(data[start : start + len(target)], target)
         return []
 
     def _remember(self, span: Span) -> None:
@@ -103,10 +103,10 @@ class ReadAheadBuffer(RangeStore):
 
     def __init__(self) -> None:
         super().__init__()
-        self._data: dict[Span, memoryview] = {}
+        self._data: dict[Span, Target] = {}
         self._size = 0
 
-    def put(self, offset: int, data: memoryview) -> None:
+    def put(self, offset: int, data: Target) -> None:
         span = offset, offset + len(data)
         self._data[span] = data
         self._size += len(data)
@@ -116,5 +116,5 @@ class ReadAheadBuffer(RangeStore):
             self._size -= len(self._data.pop(oldest))
             self._forget(oldest)
 
-    async def _load(self, span: Span) -> memoryview | None:
+    async def _load(self, span: Span) -> Target | None:
         return self._data.get(span)

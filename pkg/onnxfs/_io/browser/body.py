@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable
+from time import perf_counter
 from typing import Any
 
 import js
@@ -11,13 +12,16 @@ import pyodide_js
 from pyodide.ffi import JsException
 
 from onnxfs._base.limits import KIB, MIB
-from onnxfs._base.ranges import Piece
+from onnxfs._base.ranges import Piece, Target
 from onnxfs._base.waiting import wait_for
 from onnxfs._io.browser import high_addresses, promises
 from onnxfs._io.browser.watchdog import watching
 from onnxfs.errors import LimitError
 
 _CHUNK = 2 * MIB
+
+_CHUNK_SECONDS = 0.02
+"""Each chunk costs a turn of the event loop, so a fast stream gathers this long for one."""
 
 _SMALL = 32 * KIB
 _WINDOW = 256 * KIB
@@ -56,6 +60,13 @@ class JsBuffer:
         high_addresses.protect(len(self))
         data: bytes = self.js_view().to_bytes()
         return data
+
+    def copy_to(self, target: Target) -> None:
+        if isinstance(target, JsBuffer):
+            target.js_array.set(self.js_view(), target.start)
+        else:
+            high_addresses.protect()
+            self.js_view().assign_to(target)
 
     def js_view(self) -> Any:
         return self.js_array.subarray(self.start, self.stop)
@@ -134,6 +145,7 @@ class StreamBody(Body):
         self._timeout = timeout
         self._on_close = on_close
         self._is_closed = False
+        self._started = perf_counter()
         self._js_spare: Any = None
         self._spare_size = 0
         try:
@@ -143,20 +155,20 @@ class StreamBody(Body):
 
     async def move(self, moves: deque[Piece]) -> None:
         self._drain(moves)
-        if moves:
+        if moves and not self._is_closed:
             await wait_for(lambda: self._receive(moves))
 
     def close(self) -> None:
+        super().close()
         if not self._is_closed:
             self._is_closed = True
-            super().close()
             promises.start(self._js_reader, "cancel")
             self._on_close()
 
     async def _receive(self, moves: deque[Piece]) -> None:
         last_offset, last_target = moves[-1]
         with watching(lambda: self.consumed, self._timeout, self._give_up):
-            while moves:
+            while moves and not self._is_closed:
                 try:
                     js_result = await self._read(last_offset + len(last_target) - self.consumed)
                 except JsException as error:
@@ -166,11 +178,13 @@ class StreamBody(Body):
                     error.with_traceback(None)
                     return
                 # Once closed, the targets may belong to something else.
-                if js_result.done or self._is_closed:
+                if self._is_closed:
                     return
                 StreamBody.chunks += 1
+                # A stream that has ended needs no cancelling. Its end may come with a last chunk.
+                self._is_closed = js_result.done
                 self._hold(js_result.value)
-                if self._reuses_buffer:
+                if self._reuses_buffer and not self._is_closed:
                     self._js_spare = self._js_chunk.buffer
                 self._drain(moves)
 
@@ -180,7 +194,10 @@ class StreamBody(Body):
         # Most requests are small, so the buffer grows only with what is asked for.
         if self._spare_size < min(wanted, _CHUNK):
             self._js_spare = self._spare_size = min(wanted, _CHUNK)
-        return self._js_reader.read(js.Uint8Array.new(self._js_spare))
+        # The added time keeps a first burst from passing for a fast link.
+        rate = self.consumed / (perf_counter() - self._started + 0.1)
+        least = max(min(int(rate * _CHUNK_SECONDS), wanted, _CHUNK), 1)
+        return self._js_reader.read(js.Uint8Array.new(self._js_spare), min=least)
 
     def _give_up(self) -> None:
         self.failure = self.failure or "stall"

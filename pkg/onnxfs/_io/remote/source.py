@@ -10,11 +10,12 @@ from onnxfs._base.driver import Job
 from onnxfs._base.limits import MIB
 from onnxfs._base.memory import allocate
 from onnxfs._base.platform import CONNECTIONS
-from onnxfs._base.ranges import Piece, Span, union
+from onnxfs._base.ranges import Piece, Span, copy, union
 from onnxfs._base.waiting import JobLock, together
 from onnxfs._io.range_store import RangeStore, ReadAheadBuffer
 from onnxfs._io.remote.origin import Origin as Origin
 from onnxfs._io.source import Source
+from onnxfs._io.transient import allocate_transient
 
 if TYPE_CHECKING:
     from onnxfs._io.cache.cache import Cache, CachedFile
@@ -98,7 +99,7 @@ class RemoteSource(Source):
             await self.cached.keep(fetched)
         for offset, target in pieces:
             if (first := distinct[offset, len(target)]) is not target:
-                target[:] = first if isinstance(first, memoryview) else bytes(first)
+                copy(first, target)
 
     async def _fetch(self, pieces: list[Piece]) -> list[Piece]:
         """Fill the pieces, and return those that the cache should be given."""
@@ -120,8 +121,8 @@ class RemoteSource(Source):
         spans = [(start, min(stop, self.size)) for start, stop in spans]
         for store in self._stores:
             spans = [part for span in union(spans) for part in store.lacking(*span)]
-        pieces = [(start, allocate(stop - start)) for start, stop in spans]
-        await self.read(list(pieces))
+        pieces = [(start, allocate_transient(stop - start)) for start, stop in spans]
+        await self.read(pieces)
         for start, data in pieces:
             self._held.put(start, data)
 
