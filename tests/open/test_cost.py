@@ -14,6 +14,7 @@ from tests.open.simulation import (
     model_of,
     open_simulated,
 )
+from tests.support.resources import with_peak_allocation
 
 LINKS = [(5, 1000), (40, 100), (150, 20), (100, 1000), (600, 2), (1, 10)]
 
@@ -68,6 +69,18 @@ def test_costly_requests_do_not_end_hopping_on_a_slow_link(name):
 def test_structure_alone_takes_at_most_three_round_trips(nodes):
     for latency_ms, mbit in LINKS:
         assert open_simulated(model_of([], nodes=nodes), latency_ms, mbit)[1].round_trips <= 3
+
+
+def test_what_streams_by_stays_out_of_the_heap():
+    data = layout("many equal")
+    (_, cost), peak = with_peak_allocation(open_simulated, data)
+    assert cost.share_of_bytes > 0.9
+    assert peak < len(data) / 5
+
+
+def test_the_link_is_not_measured_while_hopping_wins_on_any_link():
+    data = model_of([2 << 20] * 40)
+    assert open_simulated(data, latency_ms=5, mbit=1000, request_ms=2)[1].share_of_bytes < 0.04
 
 
 def test_weights_that_look_like_headers_do_not_change_the_result():

@@ -9,7 +9,7 @@ from onnxfs._base import platform
 from onnxfs._base.limits import KIB, MIB
 from onnxfs._io.remote.splitting import SplitPolicy
 
-_FASTEST = 250e6
+FASTEST = 250e6
 """Bytes a second. Beyond this a request costs more than the bytes that it would save."""
 
 _SMALLEST_SAMPLE = 64 * KIB
@@ -45,7 +45,7 @@ class Link:
     @property
     def bandwidth(self) -> float:
         """Bytes a second. The work of making many short requests must not pass for a slow link."""
-        return max(_speed(list(self._transfers)), _speed(list(self._streamed))) or _FASTEST
+        return max(_speed(list(self._transfers)), _speed(list(self._streamed))) or FASTEST
 
     @property
     def round_trip_bytes(self) -> int:
@@ -60,4 +60,4 @@ class Link:
 def _speed(samples: list[tuple[int, float]]) -> float:
     """Large samples weigh most, since timing noise swamps small ones. Zero if there are none."""
     moved = sum(size for size, _ in samples)
-    return moved and moved / max(sum(seconds for _, seconds in samples), moved / _FASTEST)
+    return moved and moved / max(sum(seconds for _, seconds in samples), moved / FASTEST)

@@ -18,6 +18,7 @@ from onnxfs._base.limits import KIB, MIB
 from onnxfs._base.ranges import Span, union
 from onnxfs._format.catalog import Catalog
 from onnxfs._format.scanner import Scanner
+from onnxfs._io.remote.link import FASTEST
 from onnxfs._io.remote.source import RemoteSource
 from onnxfs._open.prefetch.cursor import Cursor
 from onnxfs._open.prefetch.mid_file import MidFileCursors
@@ -90,9 +91,11 @@ class _Prefetcher:
             source.close_stream()
             self._streamed_to = None
         self._rounds += 1
-        if is_trial := self._timer.doubts_bandwidth():
+        is_losing = self._is_losing(cursors, gain, trip)
+        # Measuring the link by a short stream is worth it only if a faster link would end hopping.
+        might_be_losing = self._is_losing(cursors, gain, int(self._timer.seconds * FASTEST))
+        if is_trial := might_be_losing and self._timer.doubts_bandwidth():
             self._trial_stop = start + 3 * trip
-        is_losing = gain < trip / 2 or credit < 2 * trip or main.stalls > 2
         if source.size - start <= min(trip, _LARGEST_ROUND):
             spans = [(start, source.size)]
         elif self._rounds == 2 and not main.has_hopped and credit >= 2 * trip:
@@ -127,6 +130,9 @@ class _Prefetcher:
             spans = joined
             gain += guess.chance * guess.gain
         return spans, max(gain - sum(stop - start for start, stop in spans), 0)
+
+    def _is_losing(self, cursors: list[Cursor], gain: float, trip: int) -> bool:
+        return gain < trip / 2 or self._credit(cursors, trip) < 2 * trip or cursors[0].stalls > 2
 
     def _credit(self, cursors: list[Cursor], trip: int) -> float:
         """How much more can be wasted before opening would be slower than promised."""
