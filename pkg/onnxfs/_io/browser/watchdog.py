@@ -10,6 +10,10 @@ from pyodide.ffi import create_proxy
 
 _TICKS = 4
 
+_ticks: dict[int, Callable[[], None]] = {}
+_js_tick = create_proxy(lambda key: _ticks[key]())
+"""One for all timers, since making a proxy takes as long as receiving 100 kB does."""
+
 
 @contextmanager
 def watching(
@@ -32,10 +36,10 @@ def watching(
             on_silence()
 
     # A timer of the event loop's cannot be cleared, and would keep Node from exiting.
-    js_tick = create_proxy(tick)
-    js_timer = js.setInterval(js_tick, seconds * 1000 / _TICKS)
+    _ticks[id(tick)] = tick
+    js_timer = js.setInterval(_js_tick, seconds * 1000 / _TICKS, id(tick))
     try:
         yield
     finally:
         js.clearInterval(js_timer)
-        js_tick.destroy()
+        del _ticks[id(tick)]

@@ -50,7 +50,8 @@ class BrowserStore:
             js_response = await js.caches.match(_KEY + name, cacheName=_PREFIX + group)
             if not js_response:
                 return b""
-            js_bytes = await js_response.arrayBuffer()
+            # Chromium reads a Blob into one buffer, but gathers a response in pieces first.
+            js_bytes = await (await js_response.blob()).arrayBuffer()
             high_addresses.protect(js_bytes.byteLength)
             data: bytes = js_bytes.to_bytes()
             return data

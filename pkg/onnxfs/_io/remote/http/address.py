@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from base64 import b64encode
+from functools import cache
 from typing import NamedTuple
 from urllib.parse import quote as percent_encode
 from urllib.parse import unquote, urlsplit
@@ -11,7 +12,7 @@ from urllib.parse import unquote, urlsplit
 from onnxfs._io.remote.http import hub
 from onnxfs.errors import ContainmentError, TransportError
 
-_HOST = re.compile(r"[\w.:%~-]+", re.ASCII)
+_HOST = re.compile(r"([\w:%~-]{1,63}(\.|\Z))+", re.ASCII)
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _URL_SAFE = "/%:@!$&'()*+,;=~"
 
@@ -47,10 +48,12 @@ class Address(NamedTuple):
             return cls("blob:", url.removeprefix("blob:"))
         try:
             parts = urlsplit(url)
-            host, port = (parts.hostname or "").encode("idna").decode(), parts.port
+            host, port = parts.hostname or "", parts.port
+            # Loading this codec takes Pyodide as long as fetching 10 MB does.
+            host = host if host.isascii() else host.encode("idna").decode()
         except ValueError:
-            host = None
-        if not host or parts.scheme not in _DEFAULT_PORTS or not _HOST.fullmatch(host):
+            host = ""
+        if not _HOST.fullmatch(host) or parts.scheme not in _DEFAULT_PORTS:
             raise TransportError("The URL is not a valid http:// or https:// address.")
         origin = f"{parts.scheme}://" + (f"[{host}]" if ":" in host else host)
         if port not in (None, _DEFAULT_PORTS[parts.scheme]):
@@ -82,10 +85,7 @@ class Address(NamedTuple):
 
     @property
     def is_on_hub(self) -> bool:
-        try:
-            return self.origin == Address.exact(hub.endpoint()).origin
-        except TransportError:  # A malformed HF_ENDPOINT is no reason to refuse other hosts.
-            return False
+        return self.origin == _origin_of_hub(hub.endpoint())
 
     def authorization(self) -> str:
         """The Authorization value that goes to this address without the caller passing one."""
@@ -106,6 +106,14 @@ def refuse_encoded_escape(path: str) -> None:
     """A host that decodes twice must not find a way out of the directory either."""
     if ".." in re.split(r"[/\\;]", unquote(path)):
         raise ContainmentError("a host could read the location as leaving the directory.")
+
+
+@cache
+def _origin_of_hub(endpoint: str) -> str | None:
+    try:
+        return Address.exact(endpoint).origin
+    except TransportError:  # A malformed HF_ENDPOINT is no reason to refuse other hosts.
+        return None
 
 
 def _encode(text: str, safe: str) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 from typing import Any
 
@@ -61,7 +61,7 @@ class _BrowserReply:
     def __init__(
         self,
         status: int,
-        header: Callable[[str], Any],
+        headers: Mapping[str, str],
         content: Body,
         *,
         hides_headers: bool,
@@ -78,12 +78,11 @@ class _BrowserReply:
         )
         self.position = 0
         self.failure: NoReplyError | None = None
-        self._header = header
+        self._headers = headers
         self._body = content
 
     def header(self, name: str) -> str | None:
-        value = self._header(name)
-        return value if isinstance(value, str) else None
+        return self._headers.get(name)
 
     async def fill(self, pieces: list[Piece]) -> None:
         self.position = await body.fill(self._body, self.position, pieces)
@@ -126,7 +125,7 @@ async def _fetch(url: str, headers: Mapping[str, str], follows: bool) -> Reply:
         )
     return _BrowserReply(
         js_response.status,
-        js_response.headers.get,
+        js.Map.new(js_response.headers).to_py(),
         StreamBody(js_stream, timeout, js_controller.abort) if js_stream else Body(),
         hides_headers=kind == "cors" and host.runtime() != "node",
         streams=True,
@@ -160,7 +159,7 @@ def _get_blocking(url: str, headers: Mapping[str, str]) -> Reply:
     lines = (line.partition(": ") for line in js_request.getAllResponseHeaders().split("\r\n"))
     return _BrowserReply(
         js_request.status,
-        {name: value for name, _, value in lines}.get,
+        {name: value for name, _, value in lines},
         Body(js.Uint8Array.new(js_request.response)),
         hides_headers=js.URL.new(js_request.responseURL).origin != js.origin,
         streams=False,

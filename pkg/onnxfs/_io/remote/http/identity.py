@@ -38,7 +38,9 @@ class Identity(NamedTuple):
         if reply.hides_headers and reply.header("vary") is None:
             names = set(sent)
         choices = [(name, sent.get(name)) for name in sorted(names)]
-        is_redirected = (str(end), end.unsigned_query) != (str(named), named.unsigned_query)
+        is_redirected = end != named and (
+            (str(end), end.unsigned_query) != (str(named), named.unsigned_query)
+        )
         if is_redirected:
             # The host chose these parameters, so they are not the caller's way to name a file.
             choices.append((str(end), _EXPIRING.sub("", f"&{end.unsigned_query}")))

@@ -76,12 +76,7 @@ class HttpSource(Origin):
 
     @property
     def version(self) -> str | None:
-        identity = self._file.identity
-        if self._copy or not (identity and identity.may_be_cached and any(identity.validators)):
-            return None
-        # A fresh signature on the same file is no new version. Any other query may name a file.
-        query = self._file.route.address.unsigned_query
-        return repr((self.label, query, self.size, *identity.validators)) + identity.variant
+        return None if self._copy else self._file.version(self.size)
 
     async def is_newer_than(self, model: Origin) -> bool:
         if not isinstance(model, HttpSource):
