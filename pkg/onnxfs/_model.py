@@ -15,9 +15,7 @@ from onnxfs._base.messages import invalid_model, no_such, quote
 from onnxfs._base.meter import Stats
 from onnxfs._format.catalog import Catalog
 from onnxfs._format.records import Record
-from onnxfs._read.arrays import read_arrays
 from onnxfs._read.files import Files
-from onnxfs._read.reader import pin_for_pickling
 from onnxfs.errors import Error, UnsupportedError
 
 if TYPE_CHECKING:
@@ -279,6 +277,8 @@ class Model(Closable):
         self._files.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
+        from onnxfs._read.reader import pin_for_pickling
+
         run(pin_for_pickling(self._files, self._catalog.external_records()), "read_async")
         return Model, (self._catalog, self._files)
 
@@ -321,6 +321,8 @@ class Model(Closable):
         return tensor
 
     async def _read(self, names: Iterable[str] | None, *, copy: bool) -> dict[str, Array]:
+        from onnxfs._read.arrays import read_arrays
+
         stored = self._catalog.initializers
         keys = list(stored if names is None else [names] if isinstance(names, str) else names)
         # The values of a Constant that holds no tensor are read from memory.

@@ -8,7 +8,7 @@ from onnxfs._api.arguments import ModelSource, NamedFiles, Opening, PathOrUrl, P
 from onnxfs._base.driver import Job, run, run_async
 from onnxfs._base.memory import Array
 from onnxfs._model import Model
-from onnxfs._open import load, weights
+from onnxfs._open import load
 
 
 def open(
@@ -107,5 +107,7 @@ async def load_weights_async(
 
 
 def _load_weights(opening: Opening, constants: bool | None) -> Job[dict[str, Array]]:
+    from onnxfs._open import weights
+
     request = opening.request(single_pass=True, every_tensor=bool(constants))
     return weights.load_weights(request, constants=constants)
