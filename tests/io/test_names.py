@@ -120,6 +120,12 @@ def test_a_missing_data_file_suggests_the_near_match(within, folder):
     assert reads_bias(path, files={location: folder / name})
 
 
+def test_a_hidden_file_is_never_suggested(folder):
+    path = write(folder, {"model.onnx": one_tensor("_secrets"), ".secrets": DATA})
+    with pytest.raises(onnxfs.MissingDataError, match="Put it beside the model"):
+        onnxfs.load_weights(path)
+
+
 def test_a_saved_page_is_not_taken_for_shorter_data(folder):
     page = b"<!DOCTYPE html>" + b" " * 50_000
     with pytest.raises(onnxfs.FormatError, match="HTML"):

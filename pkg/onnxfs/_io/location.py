@@ -70,7 +70,8 @@ class Suggestions:
         self._made += 1
         others = names() if self._made <= _MOST_SUGGESTIONS else []
         description = f"the data file is not in {place}."
-        if near := nearest(path, [n for n in others if n != path and not n.endswith(".onnx")]):
+        others = [n for n in others if not (n == path or n.endswith(".onnx") or is_hidden(n))]
+        if near := nearest(path, others):
             description += f" Did you mean {quote(near)}?"
             remedy = f"If so, rename it, or pass files={{{quote(path)}: <that file>}}."
         else:
