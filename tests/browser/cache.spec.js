@@ -116,7 +116,7 @@ test("a second visit works with the hosts stopped", async ({ python, server, mod
 });
 
 test("a refusal without CORS is no outage, but silence is", async ({ python, serve, models }) => {
-  const py = await python();
+  const py = await python({ fresh: true });
   const site = await serve(models);
   const visit = () => py.run(VISIT, { urls: [site.url(PATHS[1])], beside: site.url(PATHS[1]) });
   await visit();

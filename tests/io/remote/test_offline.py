@@ -197,7 +197,7 @@ def test_a_slow_host_with_a_new_version_is_reached_in_the_end(serve, tmp_path, c
     rows(site.url("model.onnx"), cache, 10)
     expected = publish(tmp_path, weights(1), "model.data")
     monkeypatch.setattr(outage, "HEADER_TIMEOUT", 0.01)
-    site.configure(latency_ms=60)
+    site.configure(latency_ms=200)
     with pytest.raises(onnxfs.SourceChangedError):
         load(site.url("model.onnx"), expected, cache=cache)
     load(site.url("model.onnx"), expected, cache=cache)
