@@ -8,7 +8,8 @@ from onnxfs._base.meter import Meter
 from onnxfs._base.ranges import extent, runs
 from onnxfs._format.wire import encode_field, encode_header, tag_of
 from onnxfs._io.remote.link import Link
-from onnxfs._io.remote.source import Origin, RemoteSource
+from onnxfs._io.remote.origin import Origin
+from onnxfs._io.remote.source import RemoteSource
 from onnxfs._open.prefetch.prefetcher import scan_remote
 
 

@@ -10,7 +10,7 @@ import pytest
 import truststore
 
 import onnxfs
-from tests.io.remote.hosts import open_and_read, open_and_read_async
+from tests.io.remote.hosts import load, open_and_read, open_and_read_async
 from tests.support.server.secure import LOOPBACK, proxy, tls_front, write_certificate
 
 
@@ -154,3 +154,12 @@ def test_a_handshake_can_be_cancelled(stuck_handshake):
             assert task.cancelled()
 
     asyncio.run(cancel())
+
+
+@pytest.mark.filterwarnings("ignore:The host of")
+def test_a_download_that_was_cut_unseen_is_not_served_again(serve, tmp_path, cache, single):
+    unframed = {"ignore_range": True, "headers": {"Content-Length": None}}
+    url = serve(tmp_path, cut={"after": 100_000}, **unframed).url("model.onnx")
+    with pytest.raises(onnxfs.FormatError):
+        onnxfs.load_weights(url, cache=cache)
+    load(url, single, cache=cache)

@@ -98,7 +98,8 @@ class StoreSource(Origin):
         self._fails_fast = fails_fast
 
     async def open_stream(self, start: int, stop: int | None) -> None:
-        None if self.pinned else await self.confirm()
+        if not self.pinned:
+            await self.confirm()
 
     async def confirm(self) -> None:
         store, path = self._store

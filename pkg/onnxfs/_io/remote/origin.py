@@ -37,7 +37,12 @@ class Origin(Source):
     @property
     @abstractmethod
     def version(self) -> str | None:
-        """Names this file at its pinned version, or None if it must not be cached."""
+        """Names this file at its pinned version, or None if the host does not tell."""
+
+    @property
+    def cache_key(self) -> str | None:
+        """`version`, unless the host forbids keeping the file."""
+        return self.version
 
     @property
     def modified(self) -> int | None:
@@ -61,7 +66,7 @@ class Origin(Source):
         """Where the cache keeps the pinned version, or None if it must not."""
         from onnxfs._io.cache.store import digest
 
-        return digest(version) if (version := self.version) else None
+        return digest(key) if (key := self.cache_key) else None
 
     @property
     def selectors(self) -> Selectors:

@@ -13,7 +13,7 @@ from onnxfs._base.platform import CONNECTIONS
 from onnxfs._base.ranges import Piece, Span, copy, union
 from onnxfs._base.waiting import JobLock, together
 from onnxfs._io.range_store import RangeStore, ReadAheadBuffer
-from onnxfs._io.remote.origin import Origin as Origin
+from onnxfs._io.remote.origin import Origin
 from onnxfs._io.source import Source
 from onnxfs._io.transient import allocate_transient
 
@@ -63,8 +63,13 @@ class RemoteSource(Source):
         return self.origin.pinned
 
     @property
-    def version(self) -> str:
-        return self.origin.version or repr((self.label, self.size))
+    def version(self) -> str | None:
+        from onnxfs._io.cache.store import digest
+
+        if version := self.origin.version:
+            return version if self.is_offline else digest(version)  # The cache has only the hash.
+        # A download can be named by its content. For any other file that would take a download.
+        return None if self.origin.is_local else repr((self.label, self.size))
 
     @property
     def remote(self) -> RemoteSource:
@@ -114,7 +119,7 @@ class RemoteSource(Source):
         if self.origin.is_local:
             await self.pin()
             return []
-        return pieces if self.cached and self.origin.version else []
+        return pieces if self.cached and self.origin.cache_key else []
 
     async def hold(self, spans: list[Span]) -> None:
         """Fetch these ranges together, as far as the file goes, and keep them for later reads."""
@@ -225,5 +230,5 @@ def blocks(start: int, stop: int, size: int, buffers: int = 1) -> Iterator[tuple
 
 
 def _note(sources: list[RemoteSource]) -> str | None:
-    versions = [source.origin.version or "" for source in sources]
+    versions = [source.origin.cache_key or "" for source in sources]
     return "\n".join(sorted(versions)) if all(versions) else None

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import closing
 from hashlib import sha256
 
+from onnxfs._base import platform
 from onnxfs._base.limits import MIB
 from onnxfs._io.cache.store import digest
 from onnxfs._io.remote.http.pinned import plain_length
@@ -13,20 +14,14 @@ from onnxfs._io.remote.http.source import HttpSource
 from onnxfs._io.remote.origin import Selectors
 from onnxfs._io.remote.source import blocks
 
+_FRAMING_HEADERS = ("content-length", "transfer-encoding")
+
 
 class CacheableHttpSource(HttpSource):
-    """Has a version even when it comes whole, and can give up early on a host that is down."""
-
-    @property
-    def version(self) -> str | None:
-        # Unlike a range, a download does not wait out the second in which its file may change.
-        if self.is_local and self._file.host_of_unsettled_date():
-            return None
-        return self._file.version(self.size)
+    """Can be found in the cache without a download, and give up early on a host that is down."""
 
     async def cache_group(self) -> str | None:
-        identity = self._file.identity
-        if self.version or not (self.is_local and identity and identity.may_be_cached):
+        if self.version or not (self.is_local and self._file.may_be_cached):
             return await super().cache_group()
         # No header names this version, but it is all here, so its bytes can.
         content = sha256()
@@ -54,7 +49,11 @@ class CacheableHttpSource(HttpSource):
         file = self._file
         with closing(await file.get(None)) as reply:
             has_size = reply.status == 200 and plain_length(reply) in (None, size)
-        if has_size and (version := file.version(size)) and is_held(version):
+            # A body that only the connection's end delimits may have been cut when it was kept.
+            # `fetch` does not show how a body is delimited.
+            is_framed = platform.IN_EMSCRIPTEN or any(map(reply.header, _FRAMING_HEADERS))
+        version = file.version(size)
+        if has_size and is_framed and file.may_be_cached and version and is_held(version):
             file.size = size
         else:
             file.identity = None

@@ -15,7 +15,7 @@ from onnxfs._io.remote.http import replies
 from onnxfs._io.remote.http.client import RetryPolicy
 from onnxfs._io.remote.http.pinned import UNKNOWN, PinnedFile
 from onnxfs._io.remote.http.transport import Reply
-from onnxfs._io.remote.source import Origin
+from onnxfs._io.remote.origin import Origin
 from onnxfs._io.source import Source
 from onnxfs.errors import TransportError
 

@@ -147,13 +147,17 @@ class PinnedFile:
         return None
 
     def version(self, size: int) -> str | None:
-        """Names the file that has answered, given its size. None if it must not be cached."""
+        """Names the file that has answered, given its size. None if it has no validators."""
         identity = self.identity
-        if not (identity and identity.may_be_cached and any(identity.validators)):
+        if not (identity and any(identity.validators)):
             return None
         # A fresh signature on the same file is no new version. Any other query may name a file.
         query = self.route.address.unsigned_query
         return repr((self.label, query, size, *identity.validators)) + identity.variant
+
+    @property
+    def may_be_cached(self) -> bool:
+        return bool(self.identity and self.identity.may_be_cached)
 
     def host_of_unsettled_date(self) -> str | None:
         if not (self.identity and (dates := self.dates)):

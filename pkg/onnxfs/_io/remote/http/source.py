@@ -25,8 +25,8 @@ from onnxfs._io.remote.http.ranges import RangeReader
 from onnxfs._io.remote.http.route import Route
 from onnxfs._io.remote.http.transfer import Transfers
 from onnxfs._io.remote.http.transport import Reply
+from onnxfs._io.remote.origin import Origin
 from onnxfs._io.remote.pickling import PickleGuard
-from onnxfs._io.remote.source import Origin
 from onnxfs._io.source import Source
 
 _BUFFERED = 256 * KIB
@@ -76,7 +76,14 @@ class HttpSource(Origin):
 
     @property
     def version(self) -> str | None:
-        return None if self._copy else self._file.version(self.size)
+        # Unlike a range, a download does not wait out the second in which its file may change.
+        if self.is_local and self._file.host_of_unsettled_date():
+            return None
+        return self._file.version(self.size)
+
+    @property
+    def cache_key(self) -> str | None:
+        return self.version if self._file.may_be_cached else None
 
     async def is_newer_than(self, model: Origin) -> bool:
         if not isinstance(model, HttpSource):
