@@ -6,11 +6,8 @@ from contextlib import closing
 
 from onnxfs._base.limits import MAX_PROTOBUF
 from onnxfs._base.messages import quote
-from onnxfs._format.catalog import Catalog
 from onnxfs._io.remote.source import RemoteSource
 from onnxfs._open.load import Request, open_with
-from onnxfs._open.prefetch.prefetcher import scan_remote
-from onnxfs._open.scan import guard_download
 from onnxfs._read.reader import confirmed_sources
 from onnxfs.errors import UnsupportedError
 
@@ -18,7 +15,7 @@ from onnxfs.errors import UnsupportedError
 async def fill_cache(request: Request) -> None:
     """Fetch what the cache lacks of each remote file. The model file is scanned from the cache."""
     with request.opener.meter.task():
-        catalog, files = await open_with(request, _fill_and_scan)
+        catalog, files = await open_with(request, _fill_model_file)
         with closing(files):
             sources = (await confirmed_sources(files, catalog.external_records())).values()
             remote = list(dict.fromkeys(source.remote for source in sources if source.remote))
@@ -30,12 +27,10 @@ async def fill_cache(request: Request) -> None:
                 raise OSError("The cache cannot be written to, so it would not find the model.")
 
 
-async def _fill_and_scan(model: RemoteSource) -> Catalog:
-    model.origin.guard = guard_download
+async def _fill_model_file(model: RemoteSource) -> None:
     await model.pin()
     if model.size <= MAX_PROTOBUF:  # Or else the scan says what is wrong with it.
         await _fill([model])
-    return await scan_remote(model)
 
 
 async def _fill(sources: list[RemoteSource]) -> None:

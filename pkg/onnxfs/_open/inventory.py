@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from onnxfs._io.cache.cache import Cache, held_bytes
-from onnxfs._io.cache.manifests import Manifests
+from onnxfs._io.cache.manifests import Manifest, Manifests
 from onnxfs._io.cache.store import digest
 from onnxfs._open.coverage import find_missing
+from onnxfs.errors import Error
 
 
 class CachedModel(NamedTuple):
@@ -37,7 +38,7 @@ async def list_models(cache: Cache) -> list[CachedModel]:
                 manifest.label,
                 tuple(file.path for file in manifest.files if file.path and file.group in own),
                 sum(sizes[group] for group in own),
-                not any(await find_missing(cache, manifest)),
+                await _is_whole(cache, manifest),
                 max(groups[group].last_used for group in own),
             )
     unnamed = [
@@ -46,6 +47,13 @@ async def list_models(cache: Cache) -> list[CachedModel]:
         if sizes[group]
     ]
     return sorted([*models.values(), *unnamed], key=lambda model: -model.last_used)
+
+
+async def _is_whole(cache: Cache, manifest: Manifest) -> bool:
+    try:
+        return not any(await find_missing(cache, manifest))
+    except Error:  # All of it is held, and it is some other file, such as a tokenizer.
+        return True
 
 
 async def drop_model(cache: Cache, label: str, query: str) -> None:

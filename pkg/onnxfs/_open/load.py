@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from onnxfs._open.payloads import Payloads
     from onnxfs._open.single_pass import Choose
 
+ReadAll = Callable[["RemoteSource"], Awaitable[Catalog | None]]
+"""Goes through a whole model file. Unless it gives the catalog, the headers are scanned next."""
+
 
 class Request(NamedTuple):
     """What the caller asked to open."""
@@ -32,7 +35,7 @@ class Request(NamedTuple):
 async def open_model(request: Request) -> tuple[Catalog, Files]:
     """Reads the structure, and as little else as it can."""
     with request.opener.meter.task():
-        return await open_with(request, _scan_headers)
+        return await open_with(request)
 
 
 async def open_in_one_pass(
@@ -44,38 +47,31 @@ async def open_in_one_pass(
     """
     payloads = None
 
-    async def scan_and_keep(source: RemoteSource) -> Catalog:
+    async def scan_and_keep(source: RemoteSource) -> Catalog | None:
         nonlocal payloads
         from onnxfs._open.payloads import Payloads
         from onnxfs._open.single_pass import SinglePass
 
-        source.origin.guard = guard_download
         if await source.is_partly_cached():
-            return await _scan_headers(source)
+            return None
         single_pass = SinglePass(source, choose, hops=hops)
-        try:
-            catalog = await single_pass.run()
-        except FormatError:
-            if not source.origin.may_be_compressed:
-                raise
-            # The browser may be decompressing the file unseen. Only a short range shows that.
-            return await _scan_headers(source)
+        catalog = await single_pass.run()
         payloads = Payloads(source, catalog.outline, single_pass.payloads)
         return catalog
 
     return *await open_with(request, scan_and_keep), payloads
 
 
-async def open_with(
-    request: Request, scan_remote: Callable[[RemoteSource], Awaitable[Catalog]]
-) -> tuple[Catalog, Files]:
-    """`scan_remote` reads the model file's structure, if that file is remote."""
+async def open_with(request: Request, read_all: ReadAll | None = None) -> tuple[Catalog, Files]:
+    """`read_all` is for a model file that is remote."""
     opener = request.opener
     table = await mounts.table_of(request.files)
     files = Files(await opener.model(request.source, table), opener, table)
     try:
         model = files.model
-        catalog = await (scan_remote(model.remote) if model.remote else scan_local(model))
+        catalog = await (
+            _scan_remote(model.remote, read_all) if model.remote else scan_local(model)
+        )
         try:
             external = catalog.external_records()
         except Error as error:
@@ -88,7 +84,15 @@ async def open_with(
     return catalog, files
 
 
-async def _scan_headers(source: RemoteSource) -> Catalog:
+async def _scan_remote(source: RemoteSource, read_all: ReadAll | None) -> Catalog:
+    source.origin.guard = guard_download
+    try:
+        if read_all and (catalog := await read_all(source)) is not None:
+            return catalog
+    except FormatError:
+        # A browser may be decompressing the file unseen. Only a short range shows that.
+        if not source.origin.may_be_compressed:
+            raise
     from onnxfs._open.prefetch.prefetcher import scan_remote
 
     return await scan_remote(source)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from contextlib import closing
+from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING
 
 from onnxfs._base import platform
@@ -14,7 +14,6 @@ from onnxfs._io.source import Source
 from onnxfs._open.load import Request, open_with
 from onnxfs._open.scan import guard_download, scan_local
 from onnxfs._read.files import Files
-from onnxfs.errors import FormatError
 
 if TYPE_CHECKING:
     from onnxfs._io.remote.source import RemoteSource
@@ -25,37 +24,25 @@ async def open_copied(request: Request) -> tuple[Catalog, Files]:
 
     Listing it first would add round trips, and save no bytes.
     """
-    copies: list[Source] = []
+    scanned: Source | None = None
 
-    async def copy_and_scan(source: RemoteSource) -> Catalog:
-        from onnxfs._open.prefetch.prefetcher import scan_remote
-
-        source.origin.guard = guard_download
+    async def copy_and_scan(source: RemoteSource) -> Catalog | None:
+        nonlocal scanned
         # In Pyodide the copy is a Blob, and reading one takes the event loop.
         if platform.IN_EMSCRIPTEN and not (is_awaited.get() or platform.can_suspend()):
-            return await scan_remote(source)
-        try:
-            async with source.streaming(0):
-                if source.origin.is_local:
-                    return await scan_local(source)
-                copies.append(await _copy(source))
-            return await scan_local(copies[0])
-        except FormatError:
-            if not source.origin.may_be_compressed:
-                raise
-            # The browser may be decompressing the file unseen. Only a short range shows that.
-            while copies:
-                copies.pop().close()
-            return await scan_remote(source)
+            return None
+        async with source.streaming(0):
+            if source.origin.is_local:
+                return await scan_local(source)
+            copy = on_failure.enter_context(closing(await _copy(source)))
+        catalog, scanned = await scan_local(copy), copy
+        return catalog
 
-    try:
+    with ExitStack() as on_failure:
         catalog, files = await open_with(request, copy_and_scan)
-    except BaseException:
-        for copy in copies:
-            copy.close()
-        raise
-    if copies:
-        files.model = copies[0]
+        on_failure.pop_all()
+    if scanned:
+        files.model = scanned
         # Reading the copy is not progress, so it has a meter of its own.
         request.opener.meter.expect(files.external_size)
     return catalog, files

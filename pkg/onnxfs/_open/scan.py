@@ -18,11 +18,11 @@ Fetch = Callable[[Scanner], Awaitable[bytes]]
 """Gets at least the bytes that a scanner needs next."""
 
 
-async def scan(source: Source, fetch: Fetch, finish: Fetch | None = None) -> Catalog:
-    """The catalog of a pinned source. `finish` sees the scanner once it needs nothing more."""
-    if not source.size:
-        raise _not_a_model(source, "it is empty. Download or copy it again.")
-    scanner = Scanner(source.size)
+async def scan(label: str, size: int, fetch: Fetch, finish: Fetch | None = None) -> Catalog:
+    """The catalog of a model file. `finish` sees the scanner once it needs nothing more."""
+    if not size:
+        raise _not_a_model(label, "it is empty. Download or copy it again.")
+    scanner = Scanner(size)
     head = b""
     try:
         while scanner.needed:
@@ -36,15 +36,13 @@ async def scan(source: Source, fetch: Fetch, finish: Fetch | None = None) -> Cat
         if not head:
             raise  # The source itself has refused, in its own words.
         cause = wrong_file.other_format(head)
-        raise (
-            _not_a_model(source, cause) if cause else invalid_model(source.label, error)
-        ) from None
+        raise (_not_a_model(label, cause) if cause else invalid_model(label, error)) from None
 
 
 async def scan_local(source: Source) -> Catalog:
     """For a source whose reads are cheap."""
     try:
-        catalog = await scan(source, _read_ahead(source))
+        catalog = await scan(source.label, source.size, _read_ahead(source))
     except FormatError:
         await source.confirm()  # A file that was rewritten under us only looks damaged.
         raise
@@ -57,7 +55,7 @@ async def guard_download(so_far: Source, _has_length: bool) -> None:
     if so_far.size > MAX_PROTOBUF:
         raise LimitError(f"{quote(so_far.label)} goes on past the 2 GiB that a model file can be.")
     with suppress(TruncatedError):
-        await scan(so_far, _read_ahead(so_far))
+        await scan(so_far.label, so_far.size, _read_ahead(so_far))
 
 
 def _read_ahead(source: Source) -> Fetch:
@@ -78,5 +76,5 @@ def _read_ahead(source: Source) -> Fetch:
     return fetch
 
 
-def _not_a_model(source: Source, cause: str) -> FormatError:
-    return FormatError(f"{quote(source.label)} is not an ONNX model: {cause}")
+def _not_a_model(label: str, cause: str) -> FormatError:
+    return FormatError(f"{quote(label)} is not an ONNX model: {cause}")

@@ -42,7 +42,7 @@ class SinglePass:
         source = self._source
         async with source.streaming(0, None if self._hops else TO_THE_END):
             source.meter.expect(source.size)
-            return await scan(source, self._advance, finish=self._advance)
+            return await scan(source.label, source.size, self._advance, finish=self._advance)
 
     async def _advance(self, scanner: Scanner) -> bytes:
         """One read finishes the weight that the last window ended in, and brings the next."""

@@ -321,3 +321,16 @@ def test_listing_and_dropping_one_model(serve, tmp_path, cache, external, call):
     for arguments in ([site.url("model.onnx")], [cache, tmp_path / "model.onnx"]):
         with pytest.raises(ValueError, match="source="):
             call(onnxfs.clear_cache, *arguments)
+
+
+@pytest.mark.filterwarnings("ignore:The host of")
+@pytest.mark.parametrize("cut", [False, True], ids=["a page", "half a model"])
+def test_a_newer_file_that_is_no_model_is_passed_over(serve, tmp_path, cache, single, cut):
+    site = serve(tmp_path)
+    url, path = site.url("model.onnx"), tmp_path / "model.onnx"
+    load(url, single, cache=cache)
+    write(path, path.read_bytes()[:100_000] if cut else b"<!doctype html><p>Back soon")
+    with pytest.raises(onnxfs.FormatError):
+        onnxfs.load_weights(url, cache=cache)
+    site.configure(**DOWN)
+    load(url, single, cache=cache)

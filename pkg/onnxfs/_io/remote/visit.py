@@ -10,7 +10,7 @@ from onnxfs._io.cache.manifests import FileVersion, Manifest, Manifests, Missing
 from onnxfs._io.cache.store import digest
 from onnxfs._io.options import Options
 from onnxfs._io.remote.origin import Origin, OutageError
-from onnxfs.errors import TransportError
+from onnxfs.errors import Error, TransportError
 
 
 class Visit:
@@ -114,9 +114,8 @@ class Visit:
         ranked: list[tuple[tuple[int, ...], Manifest]] = []
         candidates = self._fitting(request)
         for manifest in candidates:
-            if manifest.model.size and not (await self._cache.look_at(manifest.model.group)).reach(
-                0
-            ):
+            held_of_model = await self._cache.look_at(manifest.model.group)
+            if manifest.model.size and not held_of_model.reach(0):
                 continue
             missing = await self._missing_from(manifest) if len(candidates) > 1 else ()
             ranked.append((missing, manifest))
@@ -135,7 +134,10 @@ class Visit:
         if self._options.whole_file or not (find_missing := self._options.find_missing):
             return (not await self._holds_all_of(manifest.model),)
         if manifest not in self._missing:
-            self._missing[manifest] = await find_missing(self._cache, manifest)
+            try:
+                self._missing[manifest] = await find_missing(self._cache, manifest)
+            except Error:  # It is no model: a maintenance page, say, or half an upload.
+                self._missing[manifest] = Missing(structure=True)
         structure, initializers, others = self._missing[manifest]
         return structure, initializers + (others if self._options.every_tensor else 0)
 

@@ -24,7 +24,7 @@ from onnxfs._open.prefetch.cursor import Cursor
 from onnxfs._open.prefetch.mid_file import MidFileCursors
 from onnxfs._open.prefetch.predictor import HeaderPredictor
 from onnxfs._open.prefetch.round_timer import RoundTimer
-from onnxfs._open.scan import guard_download, scan
+from onnxfs._open.scan import scan
 
 _FIRST_REQUEST = 256 * KIB
 """Holds the whole graph of a small model, and is long enough to time."""
@@ -45,12 +45,11 @@ _MOST_GUESSES = 32
 
 
 async def scan_remote(source: RemoteSource) -> Catalog:
-    source.origin.guard = guard_download
     async with source.streaming(0, _FIRST_REQUEST):
         if not source.reach(0):
             await source.hold([(0, _FIRST_REQUEST)])
         source.close_stream()  # The scope also closes any stream that the prefetcher opens.
-        return await scan(source, _Prefetcher(source).fetch)
+        return await scan(source.label, source.size, _Prefetcher(source).fetch)
 
 
 class _Prefetcher:
