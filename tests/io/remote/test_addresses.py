@@ -6,7 +6,7 @@ from urllib.parse import unquote
 import pytest
 
 import onnxfs
-from tests.io.remote.hosts import load, open_and_read
+from tests.io.remote.hosts import load, open_and_read, redirect
 from tests.io.remote.models import publish, random_weights, weights
 
 SECRET = "hunter2"
@@ -194,3 +194,9 @@ def test_a_base_that_lost_its_scheme_keeps_its_secrets(tmp_path):
     with pytest.raises(onnxfs.MissingDataError, match="A URL starts with") as caught:
         onnxfs.load_weights(tmp_path / "model.onnx", base="user:SECRET@host.invalid/dir?sig=SECRET")
     assert "SECRET" not in str(caught.value)
+
+
+def test_a_redirect_to_a_name_in_utf8(serve, tmp_path):
+    expected = publish(tmp_path / "modèle", weights())
+    target = "/modèle/model.onnx".encode().decode("latin-1")
+    load(serve(tmp_path, fail=redirect(target)).url("latest.onnx"), expected)

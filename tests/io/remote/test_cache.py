@@ -261,3 +261,8 @@ def test_blocks_are_written_and_entries_loaded_ahead(serve, tmp_path, cache, mon
     site.reset()
     assert_same(onnxfs.load_weights(site.url("model.onnx"), cache=cache), expected)
     assert size <= site.bytes_sent < size + 1000
+
+
+def test_a_host_that_ignores_range_once_while_a_version_is_asked(serve, tmp_path, cache, single):
+    site = serve(tmp_path, cut={"after": 0}, fail={"status": 200, "skip": 1})
+    load(site.url("model.onnx"), single, cache=cache)

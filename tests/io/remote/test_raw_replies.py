@@ -5,6 +5,7 @@ import threading
 from contextlib import suppress
 from socketserver import StreamRequestHandler, ThreadingTCPServer
 
+import numpy as np
 import pytest
 import urllib3  # noqa: F401 (skips this module where there is no native client)
 
@@ -21,6 +22,7 @@ class Host(ThreadingTCPServer):
     daemon_threads = True
     interim = last_headers = b""
     connections = requests = 0
+    status, range_header = 206, "Content-Range"
 
 
 class Handler(StreamRequestHandler):
@@ -45,8 +47,8 @@ class Handler(StreamRequestHandler):
         first, last = headers["range"].removeprefix("bytes=").split("-")
         body = content[int(first) : int(last or len(content)) + 1]
         head = (
-            f'HTTP/1.1 206 Partial Content\r\nETag: "1"\r\nContent-Length: {len(body)}\r\n'
-            f"Content-Range: bytes {first}-{int(first) + len(body) - 1}/{len(content)}\r\n"
+            f'HTTP/1.1 {host.status} OK\r\nETag: "1"\r\nContent-Length: {len(body)}\r\n'
+            f"{host.range_header}: bytes {first}-{int(first) + len(body) - 1}/{len(content)}\r\n"
         )
         self.wfile.write(host.interim)
         self.wfile.write(head.encode() + host.last_headers + b"\r\n" + body)
@@ -94,3 +96,13 @@ def test_a_malformed_header_puts_no_signature_in_the_log(host, external, caplog)
     open_and_read(f"{host.url}?sig=hunter2", external)
     assert "hunter2" not in caplog.text
     assert not logging.getLogger("urllib3.connection").filters
+
+
+@pytest.mark.filterwarnings("ignore:The host of")
+@pytest.mark.parametrize("range_header", ["Content-Range", "X-Unknown"])
+def test_a_range_under_status_200_is_not_the_file(host, tmp_path, cache, external, range_header):
+    host.status, host.range_header = 200, range_header
+    assert onnxfs.read_bytes(host.url, cache=cache) == (tmp_path / "model.onnx").read_bytes()
+    with onnxfs.open(host.url, cache=range_header == "X-Unknown" and cache) as model:
+        for name in ("first", "table"):
+            assert np.array_equal(model.initializers[name][:9], external[name][:9])

@@ -41,7 +41,7 @@ class RemoteSource(Source):
         self.label, self.meter = origin.label, origin.meter
         self.cached: CachedFile | None = None
         self._cache = cache
-        self._location = path
+        self._path = path
         self._held = ReadAheadBuffer()
         self._has_opened_cache = self._has_kept_download = False
         self._opening = JobLock()
@@ -201,7 +201,7 @@ class RemoteSource(Source):
         if self.cached and origin.is_local:
             await self._keep_download(self.cached)
         if group and visit and not self.is_offline:
-            await visit.note_version(origin, group, self._location)
+            await visit.note_version(origin, group, self._path)
         self._has_opened_cache, self._has_kept_download = True, origin.is_local
 
     async def _keep_download(self, cached: CachedFile) -> None:

@@ -32,8 +32,8 @@ class CacheableHttpSource(HttpSource):
 
     @property
     def selectors(self) -> Selectors:
-        address, client = self._file.route.address, self._file.route.client
-        headers = client.given_headers(address)
+        address = self._file.route.address
+        headers = self._client.given_headers(address)
         # On the Hub a token grants access, and never chooses the file.
         if address.is_on_hub:
             headers.pop("authorization", None)
@@ -43,7 +43,7 @@ class CacheableHttpSource(HttpSource):
         self._file.route.fails_fast = fails_fast
 
     async def pin_download(self, size: int, is_held: Callable[[str], bool]) -> None:
-        await self._client.connections.use(self._pin_by_headers(size, is_held))
+        await self._connections.use(self._pin_by_headers(size, is_held))
 
     async def _pin_by_headers(self, size: int, is_held: Callable[[str], bool]) -> None:
         file = self._file

@@ -18,7 +18,7 @@ from onnxfs._base.waiting import wait_for
 from onnxfs._io.browser import body, high_addresses
 from onnxfs._io.browser.body import Body, StreamBody
 from onnxfs._io.browser.watchdog import watching
-from onnxfs._io.remote.http.transport import NoReplyError, Reply, stall_timeout
+from onnxfs._io.remote.http.transport import NoReplyError, Reply, header_text, stall_timeout
 from onnxfs.errors import TransportError
 
 _SAFE_TO_REDIRECT = {"range", "authorization"}
@@ -82,7 +82,7 @@ class _BrowserReply:
         self._body = content
 
     def header(self, name: str) -> str | None:
-        return self._headers.get(name)
+        return header_text(self._headers.get(name))
 
     async def fill(self, pieces: list[Piece]) -> None:
         self.position = await body.fill(self._body, self.position, pieces)

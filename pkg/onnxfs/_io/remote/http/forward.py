@@ -154,7 +154,7 @@ class ForwardReader:
         return None
 
     async def _rejoin(self, tail: bytearray, pieces: list[Piece], reach: int) -> None:
-        """Go back to one long reply after parts, as soon as an overlap can vouch for it."""
+        """Go back to one long reply after parts, once an overlap would show it to be shifted."""
         from onnxfs._io.remote.http.overlaps import is_distinctive
 
         if not is_distinctive(bytes(tail)):

@@ -25,7 +25,7 @@ from onnxfs._base.locks import new_lock
 from onnxfs._base.platform import CONNECTIONS
 from onnxfs._base.ranges import Piece, extent
 from onnxfs._io.remote.http.connections import POOL_CLASSES
-from onnxfs._io.remote.http.transport import NoReplyError, Reply, stall_timeout
+from onnxfs._io.remote.http.transport import NoReplyError, Reply, header_text, stall_timeout
 
 _CHUNK = 256 * KIB
 """Small enough to be copied out of the processor's cache."""
@@ -118,9 +118,7 @@ class _NativeReply:
         self._response = response
 
     def header(self, name: str) -> str | None:
-        # Headers arrive decoded as Latin-1, but hosts send a redirect's target as UTF-8.
-        value = self._response.headers.get(name)
-        return value and value.encode("latin-1").decode("utf-8", "surrogateescape")
+        return header_text(self._response.headers.get(name))
 
     async def fill(self, pieces: list[Piece]) -> None:
         try:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from contextlib import closing
-from functools import partial
+from collections.abc import Callable
 from threading import Event
 
 from onnxfs._base import platform
@@ -16,19 +15,19 @@ HEADER_TIMEOUT = 3.0
 """Seconds to wait for a reply's headers."""
 
 
-async def promptly(request: Job[Reply]) -> Reply:
+async def promptly(send: Callable[[], Job[Reply]]) -> Reply:
     """The reply, or a stall after `HEADER_TIMEOUT`."""
     if not platform.IN_EMSCRIPTEN:
-        return _on_a_thread(request)
+        return _on_a_thread(send)
     import asyncio
 
-    with closing(request):
-        try:
-            # Nothing can interrupt a blocking XHR, which keeps its usual timeout.
-            start = partial(asyncio.wait_for, request, HEADER_TIMEOUT)
-            return await wait_for(start, partial(run_in, Scope(), request))
-        except TimeoutError:
-            raise NoReplyError.stall() from None
+    try:
+        # Nothing can interrupt a blocking XHR, which keeps its usual timeout.
+        return await wait_for(
+            lambda: asyncio.wait_for(send(), HEADER_TIMEOUT), lambda: run_in(Scope(), send())
+        )
+    except TimeoutError:
+        raise NoReplyError.stall() from None
 
 
 async def answers_unreadably(url: str) -> bool:
@@ -38,7 +37,7 @@ async def answers_unreadably(url: str) -> bool:
     return await is_reachable(url, HEADER_TIMEOUT)
 
 
-def _on_a_thread(request: Job[Reply]) -> Reply:
+def _on_a_thread(send: Callable[[], Job[Reply]]) -> Reply:
     """Nothing interrupts the look-up of a name, so the thread may be left to end by itself."""
     from _thread import start_new_thread
 
@@ -47,7 +46,7 @@ def _on_a_thread(request: Job[Reply]) -> Reply:
 
     def work() -> None:
         try:
-            outcome.append(run_in(scope, request))
+            outcome.append(run_in(scope, send()))
         except BaseException as failure:
             outcome.append(failure)
         ended.set()

@@ -117,6 +117,14 @@ def partial_extent(header: Headers, start: int, stop: int | None, *, hidden: boo
     return Extent(end if length is None else first + length, size)
 
 
+def may_be_only_the_range(header: Headers, start: int, stop: int | None) -> bool:
+    """For a 200 reply to a range, which should be the whole file, but from some hosts is not."""
+    if header("content-range"):
+        return True
+    # A range from the start often is the whole file, unless it only asked for a first byte.
+    return stop is not None and content_length(header) == stop - start and (start > 0 or stop == 1)
+
+
 def requested_delay(header: Headers) -> float | None:
     """How long a 429 or 5xx reply asks us to stay away."""
     retry_after = (header("retry-after") or "").strip()

@@ -126,7 +126,7 @@ class Route:
             return await self.client.get(hop.url, headers)
         from onnxfs._io.remote.http.outage import promptly
 
-        return await promptly(self.client.get(hop.url, headers))
+        return await promptly(lambda: self.client.get(hop.url, headers))
 
     def _obey_offline_mode(self, hop: Address) -> None:
         if (name := hub.offline_variable()) and (hop.is_on_hub or hop.origin in hub.PUBLIC_ORIGINS):

@@ -92,7 +92,8 @@ class HttpSource(Origin):
 
     async def pin(self) -> None:
         await self.open_stream(0, 1)
-        await self._ranges.finish_first_byte()
+        with suppress(RangesUnusable):  # If that lasts, the first read downloads the file.
+            await self._ranges.finish_first_byte()
 
     async def open_stream(self, start: int, stop: int | None) -> None:
         if self.pinned:
@@ -158,6 +159,8 @@ class HttpSource(Origin):
     async def _start_without_ranges(self, reply: Reply, start: int, stop: int | None) -> None:
         from onnxfs._io.remote.http.download import SMALL_FILE
 
+        if replies.may_be_only_the_range(reply.header, start, stop):
+            raise RangesUnusable
         length = plain_length(reply)
         # A host that has ranges may well answer one that covers the file with the file.
         asked_for_all = not start and length is not None and length <= (stop or length)

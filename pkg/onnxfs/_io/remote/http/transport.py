@@ -15,6 +15,11 @@ def stall_timeout() -> float:
     return positive_setting("ONNXFS_TIMEOUT", 30)
 
 
+def header_text(value: str | None) -> str | None:
+    """Clients decode headers as Latin-1, but hosts send a redirect's target as UTF-8."""
+    return value and value.encode("latin-1", "backslashreplace").decode("utf-8", "surrogateescape")
+
+
 class NoReplyError(Exception):
     """No reply came, or not all of it. The message never holds a URL, which might be signed."""
 
