@@ -334,3 +334,18 @@ def test_a_newer_file_that_is_no_model_is_passed_over(serve, tmp_path, cache, si
         onnxfs.load_weights(url, cache=cache)
     site.configure(**DOWN)
     load(url, single, cache=cache)
+
+
+@pytest.mark.parametrize("visit", [onnxfs.open, onnxfs.load_weights])
+def test_a_download_that_was_interrupted(serve, tmp_path, cache, single, visit):
+    site = serve(tmp_path)
+    url = site.url("model.onnx")
+    load(url, single, cache=cache)
+    for entry in cache.glob("*/*/*-*-*"):
+        if not entry.name.startswith("0-"):
+            entry.unlink()
+    site.configure(**DOWN)
+    with pytest.raises(onnxfs.TransportError, match="not in the cache"):
+        visit(url, cache=cache)
+    site.configure(cut=None)
+    load(url, single, cache=cache)

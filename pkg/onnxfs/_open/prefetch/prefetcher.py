@@ -92,7 +92,7 @@ class _Prefetcher:
         self._rounds += 1
         is_losing = self._is_losing(cursors, gain, trip)
         # Measuring the link by a short stream is worth it only if a faster link would end hopping.
-        might_be_losing = self._is_losing(cursors, gain, int(self._timer.seconds * FASTEST))
+        might_be_losing = self._is_losing(cursors, gain, self._timer.seconds * FASTEST)
         if is_trial := might_be_losing and self._timer.doubts_bandwidth():
             self._trial_stop = start + 3 * trip
         if source.size - start <= min(trip, _LARGEST_ROUND):
@@ -130,10 +130,10 @@ class _Prefetcher:
             gain += guess.chance * guess.gain
         return spans, max(gain - sum(stop - start for start, stop in spans), 0)
 
-    def _is_losing(self, cursors: list[Cursor], gain: float, trip: int) -> bool:
+    def _is_losing(self, cursors: list[Cursor], gain: float, trip: float) -> bool:
         return gain < trip / 2 or self._credit(cursors, trip) < 2 * trip or cursors[0].stalls > 2
 
-    def _credit(self, cursors: list[Cursor], trip: int) -> float:
+    def _credit(self, cursors: list[Cursor], trip: float) -> float:
         """How much more can be wasted before opening would be slower than promised."""
         covered = sum(cursor.scanner.position - cursor.origin for cursor in cursors)
         skipped = covered - self._source.meter.stats.bytes

@@ -32,8 +32,8 @@ _LONGEST_FRAGMENT = 8
 async def refusal(reply: Reply, address: Address, secrets: list[str]) -> Error:
     """The error for a status that asking again will not change. `secrets` are never shown."""
     status, label = reply.status, quote(str(address))
-    text = reply.header("x-error-message") or reason_in(await _start_of_body(reply))
-    reason = f" The host says: {quote(without_secrets(text, secrets))}." if text else ""
+    text = reply.header("x-error-message") or _reason_in(await _start_of_body(reply))
+    reason = f" The host says: {quote(_masked(text, secrets))}." if text else ""
     details = {"status": status, "is_on_hub": address.is_on_hub}
     if status in (404, 410):
         return MissingDataError(
@@ -64,7 +64,7 @@ async def refusal(reply: Reply, address: Address, secrets: list[str]) -> Error:
     return TransportError(description, remedy=remedy, cause=cause, details=details)
 
 
-def reason_in(body: str) -> str:
+def _reason_in(body: str) -> str:
     """The sentence in an error document, or else all its text."""
     found = next(filter(None, (re.search(pattern, body) for pattern in _REASONS)), None)
     return " ".join(unescape(found[1] if found else _MARKUP.sub(" ", body)).split())
@@ -81,7 +81,7 @@ def secrets_in(query: str, header_values: Iterable[str]) -> list[str]:
     return secrets
 
 
-def without_secrets(text: str, secrets: Iterable[str]) -> str:
+def _masked(text: str, secrets: Iterable[str]) -> str:
     """Hide each word that has part of a secret, since a host may echo one cut or encoded."""
     words = {word for secret in secrets for word in _WORD.findall(_decoded(secret))}
     fragments = {
