@@ -1,5 +1,6 @@
 """Markers and fixtures of the one suite that runs both natively and inside Pyodide."""
 
+import gc
 import math
 import os
 from contextlib import ExitStack
@@ -47,14 +48,19 @@ SLOW_TESTS = (
     "test_without_posix.py",
     "a_host_that_limits_connections",
     "a_read_from_a_failing_host",
+    "a_slow_host",
     "at_every_step",
+    "caps_each_response",
     "command_line_examples",
     "concurrent_writers_and_readers",
     "descriptors_are_bounded",
     "does_not_use_up_the_mappings",
     "leak_nothing",
+    "leave_nothing_behind",
     "never_much_slower_than_downloading",
     "no_concurrent_read_slips_past",
+    "seeds_and_their_mutations",
+    "shows_on_a_terminal",
     "under_caps_on_memory_and_time",
 )
 
@@ -101,6 +107,11 @@ def pytest_collection_modifyitems(config, items):
     foreign = "native" if IN_PYODIDE else "pyodide"
     config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker(foreign)])
     items[:] = [item for item in items if not item.get_closest_marker(foreign)]
+
+
+def pytest_collection_finish():
+    """Each full collection, which tests of leaks ask for, would walk all that has been imported."""
+    gc.freeze()
 
 
 def pytest_runtest_setup(item):
