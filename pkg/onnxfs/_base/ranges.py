@@ -31,9 +31,9 @@ Piece: TypeAlias = tuple[int, Target]
 """An offset in a file, and the buffer to fill from there."""
 
 
-def copy(data: Target, target: Target) -> None:
+def copy(data: bytes | Target, target: Target) -> None:
     """Fill a target from as many bytes, in whichever memory each lies."""
-    if isinstance(data, memoryview):
+    if isinstance(data, (bytes, memoryview)):
         target[:] = data
     else:
         data.copy_to(target)

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from bisect import bisect_right
 
-from onnxfs._base.limits import MIB
 from onnxfs._base.memory import allocate
-from onnxfs._base.ranges import Piece, Target, cut
+from onnxfs._base.ranges import Piece, Target, copy
 from onnxfs._format.outline import Outline
 from onnxfs._format.records import Record
 from onnxfs._io.source import Source
@@ -38,8 +37,10 @@ class Payloads(Source):
         ]
         if len(parts) == 1 and not isinstance(parts[0], bytes):
             return parts[0]
-        stored = allocate(sum(map(len, parts)))
-        stored[:] = b"".join(map(bytes, parts))
+        stored, position = allocate(sum(map(len, parts))), 0
+        for part in parts:
+            copy(part, stored[position : position + len(part)])
+            position += len(part)
         return stored
 
     def buffer_of(self, offset: int, length: int) -> Target | None:
@@ -49,25 +50,24 @@ class Payloads(Source):
 
     async def read(self, pieces: list[Piece]) -> None:
         rest: list[Piece] = []
-        # In steps, since bytes on their way between JavaScript's buffers pass through the heap.
-        for offset, target in cut(pieces, MIB):
+        for offset, target in pieces:
             position = offset
             for part in self._outline.parts(offset, offset + len(target)):
-                data = part if isinstance(part, bytes) else self._copy_of(*part)
+                data = part if isinstance(part, bytes) else self._kept_between(*part)
                 length = len(part) if isinstance(part, bytes) else part[1] - part[0]
                 place = target[position - offset : position - offset + length]
                 if data is None:
                     rest.append((position, place))
                 else:
-                    place[:] = data
+                    copy(data, place)
                 position += length
         if rest:
             await self._model.read(rest)
 
-    def _copy_of(self, start: int, stop: int) -> bytes | None:
+    def _kept_between(self, start: int, stop: int) -> Target | None:
         index = bisect_right(self._starts, start) - 1
         first = self._starts[index] if index >= 0 else start
         buffer = self._kept.get(first)
         if buffer is None or stop > first + len(buffer):
             return None
-        return bytes(buffer[start - first : stop - first])
+        return buffer[start - first : stop - first]
