@@ -3,7 +3,9 @@
 import os
 import shutil
 import stat
+import sys
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -172,4 +174,31 @@ def test_an_edited_proto_is_saved_over_the_files_it_refers_to(path, embed):
 @pytest.mark.parametrize("pasted", ['"{}"', " {}\n", "file://{}"])
 def test_a_pasted_path_is_the_file_that_open_would_take(path, pasted):
     onnxfs.save(version(1), pasted.format(path))
+    assert version_at(path) == 1
+
+
+@pytest.mark.parametrize("make", [Path.touch, lambda link: link.symlink_to("gone")])
+def test_a_folder_that_is_none_is_named(path, make):
+    make(path)
+    with pytest.raises(NotADirectoryError, match=r"model\.onnx' is not a folder"):
+        onnxfs.save(version(1), path / "inner.onnx")
+
+
+@pytest.mark.native
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
+def test_data_gets_a_name_that_onnx_can_read(path):
+    latin = path.with_name(os.fsdecode(b"caf\xe9.onnx"))
+    for number in (1, 2):
+        onnxfs.save(version(number), latin)
+    assert (version_at(latin), listing(path.parent)) == (2, ["caf_.onnx.data", latin.name])
+    with pytest.raises(ValueError, match="cannot name the data"):
+        onnxfs.save(version(1), path, data_name=latin.stem)
+
+
+@pytest.mark.native
+def test_an_absolute_path_needs_no_working_directory(tmp_path, path, monkeypatch):
+    (gone := tmp_path / "gone").mkdir()
+    monkeypatch.chdir(gone)
+    gone.rmdir()
+    onnxfs.save(version(1), path)
     assert version_at(path) == 1

@@ -12,6 +12,7 @@ import onnx
 import pytest
 
 import onnxfs
+from onnxfs._save.folder_destination import FolderDestination
 from tests.save.models import listing, version, version_at
 
 PAIR = ["model.onnx", "model.onnx.data"]
@@ -110,3 +111,44 @@ def test_a_database_beside_the_model_keeps_its_locks(path):
             [sys.executable, "-c", write, file], capture_output=True, check=False
         )
     assert b"database is locked" in other.stderr
+
+
+@pytest.mark.parametrize("name", ["baseline.onnx", "baseline.pb", "model.onnx.bak"])
+@pytest.mark.parametrize("is_new", [True, False])
+def test_a_renamed_model_is_not_given_our_weights(call, path, name, is_new):
+    onnxfs.save(version(1), path)
+    renamed = path.rename(path.with_name(name))
+    path.with_name("model.onnx.data").rename(path.with_name(f"{name}.data"))
+    if not is_new:
+        onnxfs.save(version(2), path, embed=True)
+    assert call(onnxfs.save, version(2), path)[1] == f"{path}.1.data"
+    with pytest.raises(onnxfs.MissingDataError):
+        onnxfs.load_weights(renamed)
+
+
+def test_a_model_file_that_holds_the_weights_of_another_is_left(path):
+    onnxfs.save(version(1), path, embed=True)
+    proto = version(1, count=1)
+    tensor = proto.graph.initializer[0]
+    offset = path.read_bytes().index(tensor.raw_data)
+    onnx.external_data_helper.set_external_data(tensor, path.name, offset, len(tensor.raw_data))
+    tensor.ClearField("raw_data")
+    path.with_name("edited.onnx").write_bytes(proto.SerializeToString())
+    with pytest.raises(FileExistsError, match=r"holds the data of 'edited\.onnx'"):
+        onnxfs.save(version(2), path, embed=True)
+
+
+@pytest.mark.parametrize("embed", [False, True])
+def test_few_files_are_opened_unless_data_is_at_stake(path, monkeypatch, embed):
+    onnxfs.save(version(1), path, embed=True)
+    for index in range(100):
+        shutil.copy(path, path.with_name(f"{index}.onnx"))
+    for other in (path.with_name("0.txt"), path.parent.with_name("0.onnx")):
+        shutil.copy(path, other)
+    opened, open_file = [], FolderDestination.open
+    monkeypatch.setattr(
+        FolderDestination, "open", lambda self, name: opened.append(name) or open_file(self, name)
+    )
+    onnxfs.save(version(2), path, embed=embed)
+    assert len(opened) < 40
+    assert not {"0.txt", "../0.onnx"} & set(opened)

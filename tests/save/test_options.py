@@ -191,3 +191,11 @@ def test_blobs_take_the_options(call, source):
     assert firsts("model.onnx", files=js_blobs) == [-1, 2, 3]
     assert list(js_blobs) == ["model.onnx", "model.onnx_data"]
     assert list(call(onnxfs.save_blobs, source, keep_references=True)) == ["model.onnx"]
+
+
+def test_the_error_of_a_function_is_not_taken_for_the_destinations(call, source):
+    absent = source.with_name("absent.npy")
+    with pytest.raises(FileNotFoundError, match=r"absent\.npy") as caught:
+        call(onnxfs.save, source, source, replace={"w1": lambda _: np.load(absent)})
+    assert "'w1'" in caught.value.__notes__[0]
+    assert version_at(source) == 1

@@ -43,7 +43,7 @@ class Contents(NamedTuple):
     sources: Sources
     saved: Files
     other_models: Collection[Files]
-    """The models that the saved one has tensors from. Their files are not for the taking."""
+    """The models that the saved one has tensors from. Their files must not be removed."""
     kept: list[Record] | None
     """With `keep_references`, the tensors that go on naming their old files."""
 
@@ -95,20 +95,21 @@ class Commit:
         await self._switch(model, staged, data)
 
         if not await self._remove(found.owned):
-            return self._settle_for(data, best, errno.EBUSY, "the old data is in use")
+            return self._keep_interim_names(data, best, errno.EBUSY, "the old data is in use")
         if best != data:
             try:
                 await self._switch(best_model, await self._copy(data), best)
             except OSError as error:
-                return self._settle_for(data, best, error.errno, error.strerror)
+                return self._keep_interim_names(data, best, error.errno, error.strerror)
             if not await self._remove(data):
                 return best
         self._temporary.add(self._journal)
         return best
 
-    def _settle_for(
+    def _keep_interim_names(
         self, data: Sequence[str], best: Sequence[str], number: int | None, reason: str | None
     ) -> Sequence[str]:
+        """End after the first round. That is a failure only if the caller chose the names."""
         if self._names.data_name and data != best:
             raise OSError(
                 number or errno.EIO,

@@ -15,6 +15,7 @@ from pathlib import Path
 from onnxfs._base import platform
 from onnxfs._base.limits import MIB
 from onnxfs._base.locks import cached_property
+from onnxfs._base.messages import quote
 from onnxfs._base.meter import Meter
 from onnxfs._base.waiting import sleep
 from onnxfs._io.disk import writing
@@ -45,7 +46,11 @@ class FolderDestination(Destination):
 
     async def lock(self, key: str) -> None:
         writing.check_outside_hub_cache(self._folder)
-        os.makedirs(self._folder, exist_ok=True)
+        try:
+            os.makedirs(self._folder, exist_ok=True)
+        except FileExistsError as error:
+            message = f"{quote(error.filename)} is not a folder"
+            raise NotADirectoryError(errno.ENOTDIR, message) from None
         while not try_lock(self._path(f"{key}.lock"), self._held):
             await sleep(_RETRY_SECONDS)
         self._flushes = os.path.lexists(self._path(self._model_name))
@@ -55,7 +60,7 @@ class FolderDestination(Destination):
 
     async def neighbours(self) -> list[str]:
         here = Path(self._folder)
-        # Through a link, a folder has two lines of ancestors.
+        # If the path holds a link, the folders above it differ from those above its target.
         above = {*map(os.path.realpath, (*here.resolve().parents, *here.parents))}
         folders = [self._path_to(folder) for folder in sorted(above - {self._real_folder})]
         return [path for folder in (*folders, "") for path in self._files_in(folder)]

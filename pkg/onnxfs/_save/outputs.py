@@ -11,7 +11,7 @@ from onnxfs._io import paths
 from onnxfs._save.commit import Commit, Contents
 from onnxfs._save.destination import Destination
 from onnxfs._save.folder_destination import FolderDestination
-from onnxfs._save.ownership import Names
+from onnxfs._save.ownership import NOT_UTF8, Names
 from onnxfs._save.write import write_file
 from onnxfs.errors import Error, UnsupportedError
 
@@ -56,7 +56,8 @@ class FolderOutput:
         try:
             written = await Commit(self._destination, self.names, contents).run()
         except OSError as error:
-            if isinstance(error, Error) or not error.errno:
+            # A note marks the error of a function in `replace=`, which is about some other file.
+            if isinstance(error, Error) or not error.errno or hasattr(error, "__notes__"):
                 raise
             message = f"Cannot save {quote(self._path)}: {error.strerror}"
             raise OSError(error.errno, message) from error
@@ -98,10 +99,12 @@ def _names(name: str, data_name: str | None) -> Names:
         return Names(name)
     data_name = os.fsdecode(data_name)
     is_the_models = Names(name, data_name.casefold()).is_chosen(name.casefold())
-    if not _is_file_name(data_name) or data_name.startswith(".") or is_the_models:
+    is_location = _is_file_name(data_name) and not NOT_UTF8.search(data_name)
+    if not is_location or data_name.startswith(".") or is_the_models:
         raise ValueError(
-            f"{quote(data_name)} cannot name the data: it lies beside the model file, under a name "
-            f"of its own that is not hidden. Use a name like {quote(name.lstrip('.') + '_data')}."
+            f"{quote(data_name)} cannot name the data: it lies beside the model file, under a "
+            "UTF-8 name of its own that is not hidden. "
+            f"Use a name like {quote(name.lstrip('.') + '_data')}."
         )
     return Names(name, data_name)
 
@@ -115,7 +118,7 @@ def _destination(directory: Any, folder: str, name: str) -> Destination:
     if directory is None:
         if not platform.has_file_system():
             raise UnsupportedError("There is no file system here. Use directory= or save_blobs.")
-        return FolderDestination(os.path.join(os.getcwd(), folder), name)
+        return FolderDestination(paths.absolute(folder), name)
     if not platform.is_foreign(directory):
         raise TypeError("directory= takes a FileSystemDirectoryHandle. Put a folder in the path.")
     from onnxfs._save.browser_destination import HandleDestination

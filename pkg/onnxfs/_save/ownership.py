@@ -11,6 +11,7 @@ import json
 import os
 import posixpath
 import re
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from typing import NamedTuple
 from zlib import crc32
@@ -29,6 +30,13 @@ JOURNAL = "journal"
 _LARGEST_JOURNAL = 64 * MIB
 _SCRATCH_PREFIX = ".onnxfs-"
 
+NOT_UTF8 = re.compile(r"[\ud800-\udfff]")
+"""Finds the bytes of a file name that are not text. onnx cannot open a location that has any."""
+
+_NAMED_AS_MODEL = re.compile(r"(?i)(?!.*[._]data(_\d+)?$).*\.(onnx|pb)\b")
+_MOST_LIKELY_MODELS = 32
+"""Keeps the time to save many models into one folder in proportion to their number."""
+
 
 class Names:
     """What the files of one model are called."""
@@ -36,7 +44,7 @@ class Names:
     def __init__(self, model: str, data_name: str | None = None) -> None:
         self.model = model
         self.data_name = data_name
-        stem, self._suffix = os.path.splitext(model)
+        stem, self._suffix = os.path.splitext(NOT_UTF8.sub("_", model))
         # A location may not name a hidden file.
         self._stem = f"_{stem}" if stem.startswith(".") else stem
         self.key = f"{_SCRATCH_PREFIX}{crc32(os.fsencode(model)):08x}"
@@ -91,9 +99,13 @@ class Survey(NamedTuple):
 
 
 async def survey(destination: Destination, names: Names, inputs: list[Files]) -> Survey:
-    """Other models are only looked for when the save could touch a file or a name of theirs."""
+    """Every neighbour is read if the save could remove or replace data, and otherwise a few.
+
+    Those few may name a data file that is absent, or have their weights in the old model file.
+    """
     present = set(await destination.names())
-    old_data = await _data_of(destination, names.model)
+    old_records = await external_records(destination, names.model)
+    old_data = _data_paths(names.model, old_records or ())
     used = {name for path in old_data for name in destination.names_at(path)}
     foreign = {
         name: saved.name
@@ -101,8 +113,12 @@ async def survey(destination: Destination, names: Names, inputs: list[Files]) ->
         for name in _input_files(destination, names, saved, used)
     }
     abandoned = set(filter(names.is_scratch, present))
-    if abandoned or names.data_name or await destination.kind(names.model) == "file":
-        foreign |= await _used_by_others(destination, names)
+    may_be_data = old_records is None and await destination.kind(names.model) == "file"
+    if used or abandoned or may_be_data or names.data_name:
+        others = await destination.neighbours()
+    else:
+        others = sorted(filter(_NAMED_AS_MODEL.match, present))[:_MOST_LIKELY_MODELS]
+    foreign |= await _used_by(others, destination, names)
     journals = {name for name in abandoned if name.endswith(JOURNAL)}
     for journal in journals:
         abandoned.update(await _read_journal(destination, journal))
@@ -114,14 +130,14 @@ def encode_journal(names: set[str]) -> bytes:
     return json.dumps(sorted(names)).encode()
 
 
-async def _used_by_others(destination: Destination, names: Names) -> dict[str, str]:
+async def _used_by(others: list[str], destination: Destination, names: Names) -> dict[str, str]:
     """A model is known by its content, since it can have any name."""
     users: dict[str, str] = {}
-    for other in await destination.neighbours():
-        if posixpath.basename(other).startswith(_SCRATCH_PREFIX):
+    for other in others:
+        if other == names.model or posixpath.basename(other).startswith(_SCRATCH_PREFIX):
             continue
         with suppress(OSError, Error):
-            paths = await _data_of(destination, other)
+            paths = _data_paths(other, await external_records(destination, other) or ())
             if paths and names.model not in destination.names_at(other):
                 users |= {name: other for path in paths for name in destination.names_at(path)}
     return users
@@ -145,17 +161,17 @@ async def _read_journal(destination: Destination, name: str) -> list[str]:
     return []
 
 
-async def external_records(destination: Destination, model: str) -> list[Record]:
-    """The external tensors of a model in the destination. What is no model has none."""
+async def external_records(destination: Destination, model: str) -> list[Record] | None:
+    """The external tensors of a model in the destination, or None if it is no model."""
     if source := await destination.open(model):
         with closing(source), suppress(FormatError, LimitError):
             return (await scan_local(source)).external_records()
-    return []
+    return None
 
 
-async def _data_of(destination: Destination, model: str) -> list[str]:
-    """The paths that a model refers to, from the destination."""
-    locations = {record.location for record in await external_records(destination, model)}
+def _data_paths(model: str, records: Iterable[Record]) -> list[str]:
+    """The paths that a model's tensors refer to, from the destination."""
+    locations = {record.location for record in records}
     return [
         posixpath.join(posixpath.dirname(model), path)
         for path in sorted({tidy(location or "") for location in locations})

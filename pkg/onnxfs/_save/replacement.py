@@ -47,7 +47,12 @@ class Replacements:
 
     async def _apply(self, function: Callable[[Any], Any], record: Record) -> memoryview:
         (old,) = await read_arrays(self._files, [record])
-        return encode_replacement(record, function(old))
+        try:
+            new = function(old)
+        except Exception as error:
+            error.add_note(f"Raised by the function that replaces tensor {quote(record.name)}.")
+            raise
+        return encode_replacement(record, new)
 
 
 def encode_replacement(record: Record, values: Any) -> memoryview:

@@ -23,7 +23,9 @@ from onnxfs.errors import ContainmentError, Error, MissingDataError
 
 _NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
 _DIRECTORY_FLAGS = getattr(os, "O_PATH", os.O_RDONLY) | getattr(os, "O_DIRECTORY", 0)
-_REPOSITORY_KINDS = ("models--", "datasets--", "spaces--")
+
+HUB_REPOSITORIES = ("models--", "datasets--", "spaces--")
+"""How the folders of a Hugging Face cache begin."""
 
 
 class DiskDirectory(Directory):
@@ -201,6 +203,6 @@ def _hugging_face_stores(directory: PurePath) -> list[Path]:
     """Where a snapshot's links end: its repository's blobs, or the cache's shared ones."""
     for snapshots in directory.parents:
         repository = snapshots.parent
-        if snapshots.name == "snapshots" and repository.name.startswith(_REPOSITORY_KINDS):
+        if snapshots.name == "snapshots" and repository.name.startswith(HUB_REPOSITORIES):
             return [Path(repository, "blobs"), Path(repository.parent, "blobs")]
     return []

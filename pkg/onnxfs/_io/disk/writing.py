@@ -14,20 +14,20 @@ from typing import IO
 
 from onnxfs._base import platform
 from onnxfs._base.messages import quote
+from onnxfs._io.disk.directory import HUB_REPOSITORIES
 
 _CANNOT_FLUSH = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY)
-_HUB_REPOSITORIES = ("models--", "datasets--", "spaces--")
 
 
 def check_outside_hub_cache(folder: str) -> None:
-    """Hugging Face's tools take what lies in their cache for the Hub's files, and never look."""
+    """Hugging Face's tools trust the files in their cache to be the Hub's, and never check."""
     real = Path(os.path.realpath(folder))
     for part in (real, *real.parents):
         owners = [part.parent.name] if part.name in ("snapshots", "blobs") else []
         if part.name == "blobs":  # Those that repositories share lie beside them.
             with suppress(OSError):
                 owners += os.listdir(part.parent)
-        if any(owner.startswith(_HUB_REPOSITORIES) for owner in owners):
+        if any(owner.startswith(HUB_REPOSITORIES) for owner in owners):
             message = (
                 f"{quote(folder)} is in a Hugging Face cache, whose files must stay those of the "
                 "Hub. Write to another folder"
@@ -57,7 +57,7 @@ def create(path: str, like: Iterable[str]) -> io.FileIO:
 
 
 def flush(number: int) -> None:
-    """Put an open file or folder beyond a power cut, if its file system has the means."""
+    """Make an open file or folder survive a power cut, if its file system has the means."""
     for method in (_flush_drive, os.fsync):
         try:
             return method(number)
