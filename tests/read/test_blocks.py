@@ -95,3 +95,14 @@ def test_mistakes_show_at_the_call():
             weight.blocks(index)
     with pytest.raises(ValueError, match="size is"):
         weight.blocks(size=0)
+
+
+@pytest.mark.parametrize("index", [..., None, True, [0, 1], (0, 1.5)], ids=str)
+def test_only_integers_and_slices_select(index):
+    with pytest.raises(IndexError, match="integers and slices"):
+        opened(np.zeros((2, 3), "f4")).blocks(index)
+
+
+def test_an_index_out_of_bounds_names_its_axis():
+    with pytest.raises(IndexError, match="axis 1 with size 3"):
+        opened(np.zeros((2, 3), "f4")).blocks((0, -4))

@@ -129,3 +129,16 @@ def test_picking_rows_does_not_need_masked_arrays(monkeypatch):
     model, array = opened((6, 301))
     monkeypatch.setattr(np, "ma", None)
     assert np.array_equal(model.initializers["t"][[[5, 1], [-1, 0]]], array[[[5, 1], [-1, 0]]])
+
+
+@pytest.mark.needs_onnx
+@pytest.mark.parametrize("name", ["int4", "uint2", "float6_e2m3fn"])
+@pytest.mark.parametrize("shape", [(3, 40, 4100), (3, 44, 4101), (3, 41, 4101)], ids=str)
+def test_packed_types_are_narrowed_on_inner_axes(name, shape):
+    model, array = opened(shape, name)
+    weight = model.initializers["t"]
+    for index in np.s_[1, 5], np.s_[:, -1, 4097:], np.s_[::2, [9, 2], 7], np.s_[2, 3:6, ::-1001]:
+        before = model.stats.bytes
+        assert weight[index].tobytes() == array[index].tobytes()
+        if shape[1] % 4 == 0:  # Otherwise a position of the first axis may begin within a byte.
+            assert model.stats.bytes - before < weight.nbytes / 5

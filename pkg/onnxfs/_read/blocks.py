@@ -34,11 +34,11 @@ class Blocks:
         if len(terms) > len(record.shape):
             raise IndexError(f"too many indices for a tensor of shape {record.shape}")
         terms += (slice(None),) * (len(record.shape) - len(terms))
-        picks = [range(length)[term] for length, term in zip(record.shape, terms, strict=True)]
+        picks = [_positions(term, axis, record.shape[axis]) for axis, term in enumerate(terms)]
         self._files, self._record = files, record
         self._axes = [p if isinstance(p, range) else range(p, p + 1) for p in picks]
         self._is_kept = [isinstance(p, range) for p in picks]
-        self._most = max(size // (record.type.alignment), 1)
+        self._most = max(size // record.type.alignment, 1)
         """Elements in a block."""
         self._whole: Array | None = None
 
@@ -74,6 +74,16 @@ class Blocks:
         else:
             block = await read_selection(files, record, index)
         return block.reshape([len(r) for r, kept in zip(box, self._is_kept, strict=True) if kept])
+
+
+def _positions(term: Any, axis: int, length: int) -> int | range:
+    if isinstance(term, slice):
+        return range(length)[term]
+    if isinstance(term, bool) or not hasattr(term, "__index__") or getattr(term, "shape", None):
+        raise IndexError(f"blocks takes only integers and slices, not {type(term).__name__}")
+    if not -length <= operator.index(term) < length:
+        raise IndexError(f"index out of bounds for axis {axis} with size {length}")
+    return operator.index(term) % length
 
 
 def _as_one_run(box: list[range], shape: tuple[int, ...]) -> slice | None:

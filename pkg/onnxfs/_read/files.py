@@ -139,10 +139,13 @@ class Files:
     def is_pinned(self, record: Record) -> bool:
         return isinstance(state := self._state_of(record), Error) or state.pinned
 
-    def group(self, records: Iterable[Record]) -> list[list[Record]]:
-        """Tensors by file. Raises if any of them is known to be unreadable."""
+    def check_open(self) -> None:
         if self._closed:
             raise closed_error()
+
+    def group(self, records: Iterable[Record]) -> list[list[Record]]:
+        """Tensors by file. Raises if any of them is known to be unreadable."""
+        self.check_open()
         groups: dict[DataFile | None, list[Record]] = {}
         for record in records:
             file = None if record.location is None else self.at(record.location)

@@ -58,13 +58,18 @@ def select(shape: tuple[int, ...], bits: int, index: Any) -> Selection:
     for position, (axis, term) in enumerate(terms):
         if axis is None:
             continue
-        if axis == 0 or (bits >= 8 and strides[axis - 1] >= 8 * _WORTH_SKIPPING):
+        if axis == 0 or _is_worth_entering(strides[axis - 1]):
             kept[axis] = _picks(term, shape[axis], strides[axis])
         terms[position] = axis, _rebase(term, kept[axis])
     block = tuple(map(_count, kept))
     depth = max((axis + 1 for axis, size in enumerate(block) if size < shape[axis]), default=0)
     axes = list(zip(kept, strides, strict=True))[:depth]
     return Selection(block, tuple(term for _, term in terms), bits, axes)
+
+
+def _is_worth_entering(row_bits: int) -> bool:
+    """Whether to read only a part of each row. Rows that begin within a byte are read whole."""
+    return row_bits % 8 == 0 and row_bits >= 8 * _WORTH_SKIPPING
 
 
 def _count(picks: _Picks) -> int:
