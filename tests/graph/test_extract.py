@@ -218,3 +218,21 @@ def test_the_first_layer_from_a_url(find_real_model, serve, no_onnx):
         assert part.stats.bytes > 54e6
         assert part.stats.bytes - before.bytes < 56e6
     assert hidden.shape == (1, 7, 384)
+
+
+def test_a_quantization_annotation_keeps_its_parameters():
+    nodes = [make_node("Neg", ["x"], ["a"]), make_node("Neg", ["a"], ["y"])]
+    scales = tensors_from({"a_scale": np.float32([2]), "y_scale": np.float32([3])})
+    proto = make_model(nodes, [value("x")], [value("y")], scales)
+    for name in "ay":
+        annotation = proto.graph.quantization_annotation.add(tensor_name=name)
+        annotation.quant_parameter_tensor_names.add(key="SCALE_TENSOR", value=f"{name}_scale")
+    graph = onnxfs.open(proto).extract(outputs=["a"]).to_onnx().graph
+    assert [annotation.tensor_name for annotation in graph.quantization_annotation] == ["a"]
+    assert [tensor.name for tensor in graph.initializer] == ["a_scale"]
+
+
+@pytest.mark.parametrize("given", [(None, [2, 64]), ("float32", "batch")], ids=str)
+def test_a_stated_type_is_never_guessed_at(given):
+    with pytest.raises(onnxfs.FeedError, match="is no type"):
+        onnxfs.open(layered()).extract(outputs=["y"], inputs={"c": given})

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -30,7 +31,7 @@ def stated_types(inputs: Inputs) -> dict[str, bytes | None]:
 
 
 class Declarations:
-    """Takes each type from the caller, from the file, or failing those from what it is told."""
+    """Takes each type from the caller, from the file, or failing those from `learn`."""
 
     def __init__(self, graph: Graph, stated: Mapping[str, bytes | None]) -> None:
         self._graph = graph
@@ -74,10 +75,10 @@ class Declarations:
         return None
 
     def _name_field(self, name: str) -> bytes:
-        """With the node's own bytes, which `name` only spells out if they are not UTF-8."""
+        """A name that is not UTF-8 holds escapes, so its bytes are taken from its node."""
         graph = self._graph
         spellings = []
-        if (index := graph.producers.get(name)) is not None:
+        if "\\x" in name and (index := graph.producers.get(name)) is not None:
             node = graph.node_fields[index]
             outputs = graph.catalog.outline.merged((node,), {NodeTag.OUTPUT: VALUE})
             spellings = [field[4] for field in outputs if text(field[4]) == name]
@@ -85,12 +86,13 @@ class Declarations:
 
 
 def _stated(name: str, given: Any) -> bytes:
-    try:
+    with suppress(KeyError, TypeError, ValueError):
         dtype, shape = given if isinstance(given, tuple) else (given, None)
-        type_ = dtypes.BY_NAME.get(dtype) or dtypes.BY_NAME[np.dtype(dtype).name]
-        return encode_tensor_type(type_, shape)
-    except (KeyError, TypeError, ValueError):
-        raise FeedError(
-            f"{quote(str(given))} is no type for input {quote(str(name))}. Give a dtype such as "
-            "'float32', or one with a shape, such as ('float32', ['batch', 384])."
-        ) from None
+        # numpy takes None for float64, and a string would give an axis for each letter.
+        if dtype is not None and not isinstance(shape, str):
+            type_ = dtypes.BY_NAME.get(dtype) or dtypes.BY_NAME[np.dtype(dtype).name]
+            return encode_tensor_type(type_, shape)
+    raise FeedError(
+        f"{quote(str(given))} is no type for input {quote(str(name))}. Give a dtype such as "
+        "'float32', or one with a shape, such as ('float32', ['batch', 384])."
+    )

@@ -14,12 +14,14 @@ from onnxfs._extract.inference import infer
 from onnxfs._format.catalog import Catalog
 from onnxfs._format.graph import Graph
 from onnxfs._format.nodes import Node, decode_node
-from onnxfs._format.schema import FunctionTag, GraphTag, ModelTag
-from onnxfs._format.wire import SPAN, VALUE, Field, text
+from onnxfs._format.schema import EntryTag, FunctionTag, GraphTag, ModelTag
+from onnxfs._format.wire import SPAN, VALUE, Field, fields_of, tag_of, text
 from onnxfs._read.files import Files
 from onnxfs.errors import FeedError, FormatError, LimitError
 
 _MOST_NAMED = 12
+_PARAMETERS = tag_of(2)
+"""`TensorAnnotation.quant_parameter_tensor_names`."""
 _FUNCTION_KEY = FunctionTag.DOMAIN, FunctionTag.NAME, FunctionTag.OVERLOAD
 
 
@@ -27,7 +29,7 @@ def extract(
     catalog: Catalog, files: Files, outputs: Iterable[str], inputs: Inputs | None
 ) -> tuple[Catalog, Files]:
     """The arguments are those of `Model.extract`."""
-    files.group([])  # Raises if the model is closed.
+    files.check_open()
     wanted = list(dict.fromkeys([outputs] if isinstance(outputs, str) else outputs))
     if not wanted:
         raise ValueError("outputs= names no value. `Model.nodes` shows what each node computes.")
@@ -60,13 +62,16 @@ def _part(
     graph: Graph, outputs: list[str], cut: Collection[str] | None, declarations: Declarations
 ) -> Catalog:
     kept, needed = _trace(graph, outputs, cut or ())
+    present = needed.union(*(graph.node(index).outputs for index in kept))
+    annotations = graph.named(GraphTag.QUANTIZATION_ANNOTATION)
+    parameters = _parameters_of(field for name, field in annotations if name in present)
+    needed.update(name for name, _ in graph.initializers if name in parameters)
     stored = {name for name, _ in graph.initializers if name in needed} - set(cut or ())
     inputs = _inputs(graph, kept, needed, stored, cut)
     added = declarations.fields(GraphTag.INPUT, inputs) + declarations.fields(
         GraphTag.OUTPUT, outputs
     )
 
-    present = needed.union(*(graph.node(index).outputs for index in kept))
     inner = present.difference(inputs, outputs)
     outline = graph.catalog.outline
     dropped = [
@@ -75,7 +80,7 @@ def _part(
         *(field for _, field in graph.inputs),
         *graph.fields(GraphTag.OUTPUT, SPAN),
         *(field for name, field in declarations.value_info if name not in inner),
-        *(f for name, f in graph.named(GraphTag.QUANTIZATION_ANNOTATION) if name not in present),
+        *(field for name, field in annotations if name not in present),
         *outline.fields(0, outline.size, {ModelTag.TRAINING_INFO: SPAN}),
         *_uncalled_functions(graph, map(graph.node, kept)),
     ]
@@ -97,6 +102,16 @@ def _trace(graph: Graph, outputs: list[str], cut: Collection[str]) -> tuple[set[
                 needed.add(read)
                 pending.append(read)
     return kept, needed
+
+
+def _parameters_of(annotations: Iterable[Field]) -> set[str]:
+    """The names of the scales and zero points that quantization annotations refer to."""
+    return {
+        text(name[4])
+        for annotation in annotations
+        for entry in fields_of(annotation[4], {_PARAMETERS: VALUE})
+        for name in fields_of(entry[4], {EntryTag.VALUE: VALUE})
+    }
 
 
 def _inputs(
