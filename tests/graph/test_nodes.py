@@ -147,3 +147,10 @@ def test_constants_of_every_form(call, tmp_path):
     np.testing.assert_array_equal(onnxfs.open(path).read("node[1].value")["node[1].value"], new)
     with pytest.raises(onnxfs.UnsupportedError, match="to_ir"):
         onnxfs.save(model, path, replace={"value_int": np.int64(1)})
+
+
+def test_a_proto_with_a_constant_whose_name_is_not_utf8():
+    node = make_node("Constant", [], ["??"], value=numpy_helper.from_array(np.float32([7])))
+    content = make_model([node]).SerializeToString().replace(b"??", b"\xff\xfe")
+    model = onnxfs.open(onnx.load_from_string(content))
+    assert model.constants[r"\xff\xfe"].numpy() == [7]

@@ -320,3 +320,32 @@ def test_an_awaited_edit_of_a_url_never_blocks(tmp_path, path, serve, monkeypatc
 
     run_async(edit())
     assert firsts(path) == {"w0": 1, "w1": -2, "w2": 3, "new": -1}
+
+
+def test_long_six_bit_tensors_come_back():
+    if not hasattr(onnx.TensorProto, "FLOAT6E2M3"):
+        pytest.skip("this onnx has no six-bit types")
+    values = np.random.default_rng(0).bytes(3000)
+    proto = version(1)
+    proto.graph.initializer.add(
+        name="six", data_type=onnx.TensorProto.FLOAT6E2M3, dims=[4000], raw_data=values
+    )
+    assert onnxfs.open(ir_of(proto)).initializers["six"].tobytes() == values
+
+
+def test_what_onnx_ir_cannot_write_is_refused_for_its_own_reason():
+    edited = ir_of(version(1))
+    edited.graph.append(ir.node("Custom", [], {"count": 1 << 70}))
+    with pytest.raises(onnxfs.FormatError, match="out of range"):
+        onnxfs.open(edited)
+
+
+def test_tofile_with_a_write_that_returns_nothing():
+    class Collector(list):
+        def write(self, data):
+            assert not self, "the same bytes again"
+            self.append(bytes(data))
+
+    tensor = ir_of(version(1)).graph.initializers["w0"].const_value
+    tensor.tofile(written := Collector())
+    assert written == [tensor.tobytes()]

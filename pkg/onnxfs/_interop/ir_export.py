@@ -35,7 +35,7 @@ async def to_ir(catalog: Catalog, files: Files) -> onnx_ir.Model:
         )
     from onnxfs._interop.ir_tensor import StoredTensor
 
-    files.group([])
+    files.check_open()
     lazy = [entry for entry in catalog.bulky_entries if _is_lazy(entry.record)]
     edits = [Edit(entry, [encode_reference(str(index), 0, 0)]) for index, entry in enumerate(lazy)]
     proto = await parse_edited(catalog, files, edits)

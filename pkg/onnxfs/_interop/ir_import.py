@@ -44,6 +44,7 @@ from onnxfs._save.replacement import encode_replacement
 from onnxfs.errors import FormatError, SourceChangedError
 
 _NO_VALUES = encode_field(TensorTag.RAW_DATA, b"")
+"""Beside a reference, it makes `onnx.save` check the location, and so stop at a guarded one."""
 
 
 def ir_request(model: ir.Model, base: Any, files: Any, opener: Opener) -> Request:
@@ -91,6 +92,13 @@ def being_saved(model: ir.Model) -> Iterator[set[Files]]:
                     tensor.invalidate()
 
 
+class _StandIn(ir.serde.TensorProtoTensor):
+    """A tensor that onnx-ir writes just as its proto is."""
+
+    def _validate_float6_data(self) -> None:
+        """onnx-ir would take the empty `raw_data` beside a reference for the values."""
+
+
 class _Storage:
     """Decides where each tensor's values are to be found."""
 
@@ -116,7 +124,7 @@ class _Storage:
             dims=tensor.shape.numpy(),
         )
         proto.MergeFromString(self._fields(tensor))
-        stand_in = ir.serde.TensorProtoTensor(proto)
+        stand_in = _StandIn(proto)
         stand_in.metadata_props.update(tensor.metadata_props)
         return stand_in
 

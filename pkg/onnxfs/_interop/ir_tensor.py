@@ -73,7 +73,9 @@ class _FileSink:
 
     async def write(self, data: memoryview) -> None:
         while data:
-            data = data[self._file.write(data) :]
+            # An unbuffered file may take only a part. Many file-like objects return no count.
+            written = self._file.write(data)
+            data = data[len(data) if written is None else written :]
 
     async def finish(self) -> None:
         pass

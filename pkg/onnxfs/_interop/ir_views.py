@@ -28,8 +28,15 @@ class _View:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._viewed, name)
 
+
+class _NodesView(_View):
+    """A graph or function, which is a sequence of the overriding `nodes`."""
+
     def __iter__(self) -> Iterator[Any]:
         yield from self.nodes
+
+    def __len__(self) -> int:
+        return len(self.nodes)
 
 
 class Views:
@@ -41,7 +48,7 @@ class Views:
     def model(self, model: ir.Model) -> Any:
         graph = self._graph(model.graph)
         functions = {
-            key: _View(f, attributes=self._attributes(f.attributes), nodes=self._nodes(f))
+            key: _NodesView(f, attributes=self._attributes(f.attributes), nodes=self._nodes(f))
             for key, f in model.functions.items()
         }
         return _View(model, graph=graph, functions=functions)
@@ -55,7 +62,7 @@ class Views:
                     f"The initializer {quote(name)} has no const_value. Give it one, or remove it."
                 )
             initializers[name] = _View(value, const_value=self._swap(value.const_value))
-        return _View(graph, nodes=nodes, initializers=initializers)
+        return _NodesView(graph, nodes=nodes, initializers=initializers)
 
     def _nodes(self, nodes: Iterable[ir.Node]) -> list[Any]:
         return [

@@ -54,8 +54,10 @@ def _may_hold_tensors(message: Any, kind: str) -> bool:
 
 def _encode_alone(message: Any, field: Any, value: Any) -> bytes:
     # Protobuf hands back bytes for a string that is not UTF-8, and refuses to take them again.
-    if isinstance(value, bytes):
-        return encode_field(tag_of(field.number), value)
+    if isinstance(value, bytes) or field.type == field.TYPE_STRING:
+        items = [value] if isinstance(value, bytes | str) else value
+        strings = (item.encode() if isinstance(item, str) else item for item in items)
+        return b"".join(encode_field(tag_of(field.number), string) for string in strings)
     encoded: bytes = type(message)(**{field.name: value}).SerializeToString()
     return encoded
 
