@@ -126,20 +126,21 @@ def test_a_renamed_model_is_not_given_our_weights(call, path, name, is_new):
         onnxfs.load_weights(renamed)
 
 
-def test_a_model_file_that_holds_the_weights_of_another_is_left(path):
+@pytest.mark.parametrize("name", ["edited.onnx", "edited"])
+def test_a_model_file_that_holds_the_weights_of_another_is_left(path, name):
     onnxfs.save(version(1), path, embed=True)
     proto = version(1, count=1)
     tensor = proto.graph.initializer[0]
     offset = path.read_bytes().index(tensor.raw_data)
     onnx.external_data_helper.set_external_data(tensor, path.name, offset, len(tensor.raw_data))
     tensor.ClearField("raw_data")
-    path.with_name("edited.onnx").write_bytes(proto.SerializeToString())
-    with pytest.raises(FileExistsError, match=r"holds the data of 'edited\.onnx'"):
+    path.with_name(name).write_bytes(proto.SerializeToString())
+    with pytest.raises(FileExistsError, match=f"holds the data of '{name}'"):
         onnxfs.save(version(2), path, embed=True)
 
 
 @pytest.mark.parametrize("embed", [False, True])
-def test_few_files_are_opened_unless_data_is_at_stake(path, monkeypatch, embed):
+def test_few_files_are_opened_for_a_new_name(path, monkeypatch, embed):
     onnxfs.save(version(1), path, embed=True)
     for index in range(100):
         shutil.copy(path, path.with_name(f"{index}.onnx"))
@@ -149,6 +150,6 @@ def test_few_files_are_opened_unless_data_is_at_stake(path, monkeypatch, embed):
     monkeypatch.setattr(
         FolderDestination, "open", lambda self, name: opened.append(name) or open_file(self, name)
     )
-    onnxfs.save(version(2), path, embed=embed)
+    onnxfs.save(version(2), path.with_name("new.onnx"), embed=embed)
     assert len(opened) < 40
     assert not {"0.txt", "../0.onnx"} & set(opened)

@@ -11,7 +11,6 @@ import json
 import os
 import posixpath
 import re
-from collections.abc import Iterable
 from contextlib import closing, suppress
 from typing import NamedTuple
 from zlib import crc32
@@ -99,13 +98,12 @@ class Survey(NamedTuple):
 
 
 async def survey(destination: Destination, names: Names, inputs: list[Files]) -> Survey:
-    """Every neighbour is read if the save could remove or replace data, and otherwise a few.
+    """Every neighbour is read if the save could remove or replace a file, and otherwise a few.
 
-    Those few may name a data file that is absent, or have their weights in the old model file.
+    Those few may name a data file that is absent, and must not find ours in its place.
     """
     present = set(await destination.names())
-    old_records = await external_records(destination, names.model)
-    old_data = _data_paths(names.model, old_records or ())
+    old_data = await _data_of(destination, names.model)
     used = {name for path in old_data for name in destination.names_at(path)}
     foreign = {
         name: saved.name
@@ -113,8 +111,7 @@ async def survey(destination: Destination, names: Names, inputs: list[Files]) ->
         for name in _input_files(destination, names, saved, used)
     }
     abandoned = set(filter(names.is_scratch, present))
-    may_be_data = old_records is None and await destination.kind(names.model) == "file"
-    if used or abandoned or may_be_data or names.data_name:
+    if abandoned or names.data_name or await destination.kind(names.model) == "file":
         others = await destination.neighbours()
     else:
         others = sorted(filter(_NAMED_AS_MODEL.match, present))[:_MOST_LIKELY_MODELS]
@@ -137,7 +134,7 @@ async def _used_by(others: list[str], destination: Destination, names: Names) ->
         if other == names.model or posixpath.basename(other).startswith(_SCRATCH_PREFIX):
             continue
         with suppress(OSError, Error):
-            paths = _data_paths(other, await external_records(destination, other) or ())
+            paths = await _data_of(destination, other)
             if paths and names.model not in destination.names_at(other):
                 users |= {name: other for path in paths for name in destination.names_at(path)}
     return users
@@ -161,17 +158,17 @@ async def _read_journal(destination: Destination, name: str) -> list[str]:
     return []
 
 
-async def external_records(destination: Destination, model: str) -> list[Record] | None:
-    """The external tensors of a model in the destination, or None if it is no model."""
+async def external_records(destination: Destination, model: str) -> list[Record]:
+    """The external tensors of a model in the destination. What is no model has none."""
     if source := await destination.open(model):
         with closing(source), suppress(FormatError, LimitError):
             return (await scan_local(source)).external_records()
-    return None
+    return []
 
 
-def _data_paths(model: str, records: Iterable[Record]) -> list[str]:
-    """The paths that a model's tensors refer to, from the destination."""
-    locations = {record.location for record in records}
+async def _data_of(destination: Destination, model: str) -> list[str]:
+    """The paths that a model refers to, from the destination."""
+    locations = {record.location for record in await external_records(destination, model)}
     return [
         posixpath.join(posixpath.dirname(model), path)
         for path in sorted({tidy(location or "") for location in locations})

@@ -49,7 +49,7 @@ async def check_present(
     destination: Destination, model: str, records: Iterable[Record], files: Files
 ) -> None:
     """Refuse to point references at a file that is known not to be the one that they meant."""
-    old = {(r.location, r.name): r.spans for r in await external_records(destination, model) or ()}
+    old = {(r.location, r.name): r.spans for r in await external_records(destination, model)}
     groups: dict[str, list[Record]] = defaultdict(list)
     for record in records:
         groups[record.location or ""].append(record)
