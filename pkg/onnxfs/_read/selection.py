@@ -131,13 +131,19 @@ def _axes_taken(term: Any) -> int:
     return int(term is not None and term is not Ellipsis)
 
 
+def distinct_positions(positions: Array) -> Array:
+    """Each once, in order. None may be negative.
+
+    np.unique would import numpy.ma, which takes Pyodide far longer than a read.
+    """
+    ordered = np.sort(positions, axis=None)
+    return ordered[np.diff(ordered, prepend=-1) > 0]
+
+
 def _picks(term: Any, size: int, stride: int) -> _Picks:
-    picks: _Picks
-    if isinstance(term, range):
-        picks = term[:: 1 if term.step > 0 else -1]
-    else:  # np.unique would import numpy.ma, which takes Pyodide far longer than a read.
-        picks = np.sort(term, axis=None)
-        picks = picks[np.diff(picks, prepend=-1) > 0]
+    picks: _Picks = (
+        term[:: 1 if term.step > 0 else -1] if isinstance(term, range) else distinct_positions(term)
+    )
     if not (count := _count(picks)):
         return picks
     first, last = int(picks[0]), int(picks[-1])

@@ -13,6 +13,7 @@ from onnxfs._base.memory import Array
 from onnxfs._base.messages import quote
 from onnxfs._format.catalog import Catalog
 from onnxfs._read.files import Files
+from onnxfs._read.selection import distinct_positions
 from onnxfs._runtime.engine import Resident
 from onnxfs._runtime.failures import engine_error
 from onnxfs._runtime.lazy.edits import Rewritten, positions_name, rewrite_lookups, rows_name
@@ -57,9 +58,7 @@ async def _values(
     files: Files, table: Table, rows: Rows, feeds: Mapping[str, Any]
 ) -> dict[str, Array]:
     wanted = [await _row_numbers(ids, feeds[ids.input.name], rows.count) for ids in table.ids]
-    # np.unique would import numpy.ma, which takes Pyodide longer than a run.
-    ordered = np.sort(np.concatenate([numbers.ravel() for numbers in wanted]))
-    distinct = ordered[np.diff(ordered, prepend=-1) > 0]
+    distinct = distinct_positions(np.concatenate([numbers.ravel() for numbers in wanted]))
     # Some kernels refuse a table without rows, even when there are no ids.
     arrays = await rows.take(files, distinct if len(distinct) else np.zeros(1, np.intp))
     values = {rows_name(part.name): array for part, array in zip(table.parts, arrays, strict=True)}
